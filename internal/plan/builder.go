@@ -1,0 +1,85 @@
+package plan
+
+// A Builder appends the steps of a plan. Steps take effect in order, except that sends
+// and receives only start: their spans are in use until the next EndRound.
+type Builder struct{ Plan }
+
+// Reset empties the builder and keeps its storage.
+func (b *Builder) Reset() { b.Plan = Plan{Steps: b.Steps[:0]} }
+
+func (b *Builder) add(s Step) { b.Steps = append(b.Steps, s) }
+
+// Temp reserves n bytes of Scratch.
+func (b *Builder) Temp(n int) Span {
+	const align = 64
+	s := Scratch.Span(b.Scratch, n)
+	b.Scratch += (n + align - 1) &^ (align - 1)
+	return s
+}
+
+// Send starts a message to another rank. The sends from one rank to another meet its
+// receives in order. A send may not complete until its receive has started.
+func (b *Builder) Send(peer int, from Span) { b.add(Step{Action: Send, Peer: peer, A: from}) }
+
+// Recv starts a receive from another rank.
+func (b *Builder) Recv(peer int, to Span) { b.add(Step{Action: Recv, Peer: peer, To: to}) }
+
+// EndRound waits for all the sends and receives started so far.
+func (b *Builder) EndRound() { b.add(Step{Action: EndRound}) }
+
+// Copy copies from.Len bytes. The spans are the same or do not overlap.
+func (b *Builder) Copy(to, from Span) {
+	if from.Len > 0 && to != from {
+		b.add(Step{Action: Copy, To: to, A: from})
+	}
+}
+
+// Reduce sets to = left op right, where left holds the lower ranks' part.
+// The result may replace either operand.
+func (b *Builder) Reduce(to, left, right Span) {
+	if to.Len > 0 {
+		b.add(Step{Action: Reduce, To: to, A: left, B: right})
+	}
+}
+
+// Fold reduces n operands from left to right into to, which overlaps none of them.
+// They start at first and lie stride bytes apart, or are the notes of successive ranks.
+func (b *Builder) Fold(to, first Span, n, stride int) {
+	if to.Len > 0 {
+		b.add(Step{Action: Fold, To: to, A: first, N: n, Stride: stride})
+	}
+}
+
+// Repeat runs the steps that body appends the given number of times. Each pass sees its
+// Src and Dst spans stride bytes further on. Repeats do not nest.
+func (b *Builder) Repeat(times, stride int, body func()) {
+	if times == 0 {
+		return
+	}
+	start := len(b.Steps)
+	body()
+	if times > 1 {
+		b.add(Step{Action: Repeat, N: times, Stride: stride, Back: len(b.Steps) - start})
+	}
+}
+
+// Segment gives up the current Common and notes, and moves to fresh ones that hold
+// garbage. Every rank enters the same segments, asks for the same number of common bytes,
+// and makes at least one Mark in each.
+func (b *Builder) Segment(common int) {
+	b.Board, b.Common = true, max(b.Common, common)
+	b.add(Step{Action: Segment, N: common})
+}
+
+// MaxStage is the highest stage of a Mark.
+const MaxStage = 1<<16 - 1
+
+// Mark publishes this rank's writes so far, and that it has reached a stage of the
+// segment. Stages rise from 1.
+func (b *Builder) Mark(stage int) { b.add(Step{Action: Mark, N: stage}) }
+
+// Await waits until a rank has marked the stage or a later one.
+func (b *Builder) Await(peer, stage int) { b.add(Step{Action: Await, Peer: peer, N: stage}) }
+
+// AwaitAll is Await for every other rank.
+func (b *Builder) AwaitAll(stage int) { b.add(Step{Action: AwaitAll, N: stage}) }
