@@ -1,0 +1,6 @@
+// Package pmi implements the process management interfaces, through which the
+// ranks of an MPI job learn who they are and how to reach each other.
+//
+// [Client] is a rank's side of PMI-1 and PMI-2, and works under Tutti's
+// launcher, Hydra and Slurm. The wire protocols are specified in docs/pmi.md.
+package pmi
