@@ -1,0 +1,49 @@
+# make          build into build/, laid out like an installed tree
+# make test     run the tests; those that need another MPI skip without it
+# make lint     run golangci-lint
+# make bench    time Tutti beside the installed peers; BENCH='-h' lists the flags
+# make install  copy the tree to $(DESTDIR)$(PREFIX)
+
+GO ?= go
+PREFIX ?= /usr/local
+
+# Recipes read these from the environment, so that any path stays one word.
+export PREFIX DESTDIR
+
+# The folders of build/ that are installed.
+TREE = bin include lib
+
+# Packages whose goroutines share memory; their tests run under the race
+# detector. The rest compute, or only drive other programs.
+RACY = /(mpi|launch|internal/(core|engine|transport|wireup))(/|$$)
+
+.PHONY: all command test lint bench install clean
+
+all: command
+
+# Go knows what is out of date, so this always asks it.
+command:
+	$(GO) build -o build/bin/tutti ./cmd/tutti
+	ln -sf tutti build/bin/mpiexec
+	ln -sf tutti build/bin/mpirun
+
+# -count=1: the test cache cannot see the sources of programs that tests build.
+test:
+	$(GO) test -count=1 -race $$($(GO) list ./... | grep -E '$(RACY)')
+	$(GO) test -count=1 $$($(GO) list ./... | grep -vE '$(RACY)')
+
+lint:
+	golangci-lint run ./...
+
+bench:
+	$(GO) run ./bench $(BENCH)
+
+# --remove-destination leaves running jobs their old files.
+install: all
+	mkdir -p -- "$$DESTDIR$$PREFIX"
+	for part in $(TREE); do \
+		[ ! -d build/$$part ] || cp -RP --remove-destination -- build/$$part "$$DESTDIR$$PREFIX/" || exit; \
+	done
+
+clean:
+	rm -rf build
