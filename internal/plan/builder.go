@@ -58,8 +58,69 @@ func (b *Builder) Repeat(times, stride int, body func()) {
 	}
 	start := len(b.Steps)
 	body()
-	if times > 1 {
+	if times > 1 && len(b.Steps) > start {
 		b.add(Step{Action: Repeat, N: times, Stride: stride, Back: len(b.Steps) - start})
+	}
+}
+
+// Pieces covers total bytes of Src and Dst with a Repeat of whole pieces and one shorter
+// pass. The passes share what body takes with Temp, so such a body must end its round.
+func (b *Builder) Pieces(total, piece int, body func(off, n int)) {
+	base := b.Scratch
+	b.Repeat(total/piece, piece, func() { body(0, piece) })
+	if rest := total % piece; rest > 0 {
+		b.reusing(base, func() { body(total-rest, rest) })
+	}
+}
+
+// reusing lets body take again the Scratch that was reserved after base.
+func (b *Builder) reusing(base int, body func()) {
+	top := b.Scratch
+	b.Scratch = base
+	body()
+	b.Scratch = max(b.Scratch, top)
+}
+
+// put is Send, unless the span is empty; get is its match.
+func (b *Builder) put(peer int, from Span) {
+	if from.Len > 0 {
+		b.Send(peer, from)
+	}
+}
+
+func (b *Builder) get(peer int, to Span) {
+	if to.Len > 0 {
+		b.Recv(peer, to)
+	}
+}
+
+// exchange is a whole round of one receive and one send.
+func (b *Builder) exchange(from int, in Span, to int, out Span) {
+	b.get(from, in)
+	b.put(to, out)
+	b.EndRound()
+}
+
+// keep delivers a rank's block to itself, and never writes past the end of to.
+func (b *Builder) keep(to, from Span) {
+	n := min(to.Len, from.Len)
+	b.Copy(to.Sub(0, n), from.Sub(0, n))
+}
+
+// merge ends the round with a receive of a peer's operand, and sets to = mine op theirs, or
+// the reverse if the peer's ranks are the lower ones. The operand lands in to, or in tmp if
+// to is mine.
+func (b *Builder) merge(to, mine, tmp Span, peer int, peerIsLower bool) {
+	theirs := to
+	if to == mine {
+		theirs = tmp.Sub(0, to.Len)
+	}
+	b.get(peer, theirs)
+	b.EndRound()
+	if peerIsLower {
+		b.Reduce(to, theirs, mine)
+	} else {
+		b.Reduce(to, mine, theirs)
 	}
 }
 
