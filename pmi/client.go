@@ -25,7 +25,7 @@ const MaxKey = maxKey - 1
 var ErrNotFound = errors.New("key not found")
 
 // A Client is one rank's session with a PMI server. Its methods are safe from
-// any goroutine, and run one at a time, except that Abort never waits.
+// any goroutine, and run one at a time, except Abort and ReportLost.
 //
 // The protocol cannot withdraw a request. After a call was cancelled, only
 // Abort and Close are of use.
@@ -196,6 +196,16 @@ func (c *Client) Abort(code int) error {
 		request.fields = append(request.fields, field{"isworld", "TRUE"}, field{"msg", "abort"})
 	}
 	return annotate("abort", c.send(request))
+}
+
+// ReportLost tells Tutti's launcher that the caller has lost the given rank.
+// Should the caller then fail, the launcher blames that rank's failure
+// instead, whichever it sees first. Like Abort it never waits. Under other
+// launchers it does nothing.
+func (c *Client) ReportLost(rank int) {
+	if strings.HasPrefix(c.name, JobNamePrefix) {
+		_ = c.send(newMessage("lost", "rank", strconv.Itoa(rank))) // without a launcher there is nobody to tell
+	}
 }
 
 // Finalize tells the server that the rank ends in good order, and closes the

@@ -1,0 +1,47 @@
+package pmi
+
+// An Event is something that the driver of a [Server] must act on: one of
+// [Reply], [Step], [Fence], [Segment], [NameRequest], [Abort], [Scratch] and [Cleanup].
+type Event interface{ event() }
+
+// A Reply is bytes to write to a connection, in order. They must not be changed.
+type Reply struct {
+	Conn *Conn
+	Data []byte
+}
+
+// A Step says that a rank has begun its Nth operation that needs every rank:
+// a session, a fence or a ring exchange. A rank that has ended after fewer
+// steps keeps it waiting for ever. Only the host's first rank to get there is reported.
+type Step struct{ N int }
+
+// An Entry is a pair of the job's key space.
+type Entry struct{ Key, Value string }
+
+// A Fence says that all the host's ranks have entered a fence, and what they
+// put before it. Once every host has one, give all their entries to [Server.FinishFence].
+type Fence struct{ Entries []Entry }
+
+// An Abort is a rank's request to end the job.
+type Abort struct {
+	Rank, Code int
+	Message    string
+}
+
+// Scratch says that a rank is about to use [Job.TempDir], which must exist from now on.
+type Scratch struct{}
+
+// A Cleanup names a file, or a folder if Tree is set, that a rank wants removed when the job ends.
+type Cleanup struct {
+	Path string
+	Tree bool
+}
+
+func (Reply) event()       {}
+func (Step) event()        {}
+func (Fence) event()       {}
+func (Segment) event()     {}
+func (NameRequest) event() {}
+func (Abort) event()       {}
+func (Scratch) event()     {}
+func (Cleanup) event()     {}
