@@ -23,11 +23,11 @@ func (t *tree) init(s *Shape, root int) {
 		if owner >= mid {
 			other = branch{lo, lo, mid}
 		}
-		switch {
-		case s.Rank == owner:
+		switch s.Rank {
+		case owner:
 			t.branches[t.n] = other
 			t.n++
-		case s.Rank == other.child:
+		case other.child:
 			t.parent, t.lo, t.hi = owner, other.lo, other.hi
 		}
 		if other.lo <= s.Rank && s.Rank < other.hi {

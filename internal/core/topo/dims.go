@@ -1,0 +1,98 @@
+package topo
+
+import (
+	"math"
+	"slices"
+
+	"github.com/tutti-mpi/tutti/internal/fault"
+)
+
+// FillDims replaces the zeros of dims so that their product is the number of points. The new
+// lengths descend, and the longest and the shortest are as close as they can be.
+func FillDims(points int, dims []int) error {
+	if points < 1 || points > math.MaxInt32 {
+		return fault.New(fault.Dims, "a grid has 1 to %d points, not %d", math.MaxInt32, points)
+	}
+	rest, free := points, 0
+	for i, n := range dims {
+		switch {
+		case n < 0:
+			return fault.New(fault.Dims, "dimension %d has length %d", i, n)
+		case n == 0:
+			free++
+		case rest%n != 0:
+			return fault.New(fault.Dims, "no grid of %v has %d points", dims, points)
+		default:
+			rest /= n
+		}
+	}
+	if free == 0 && rest != 1 {
+		return fault.New(fault.Dims, "a grid of %v does not have %d points", dims, points)
+	}
+	lengths := factor(rest, free)
+	for i, n := range dims {
+		if n == 0 {
+			dims[i], lengths = lengths[0], lengths[1:]
+		}
+	}
+	return nil
+}
+
+// factor returns the most even k factors of n, by a search that tries small ones first.
+func factor(n, k int) []int {
+	var divisors []int
+	for d := 1; d*d <= n; d++ {
+		if n%d == 0 {
+			divisors = append(divisors, d, n/d)
+		}
+	}
+	slices.Sort(divisors)
+	divisors = slices.Compact(divisors)
+
+	best, spread := slices.Repeat([]int{1}, k), math.MaxInt
+	trial := make([]int, 0, 32)
+	var search func(rest, most int)
+	search = func(rest, most int) {
+		left := k - len(trial)
+		if rest == 1 {
+			least := 1
+			if left == 0 {
+				least = most
+			}
+			if len(trial) > 0 && trial[0]-least < spread {
+				spread = trial[0] - least
+				for i := range best[:min(k, cap(trial))] {
+					best[i] = 1
+				}
+				copy(best, trial)
+			}
+			return
+		}
+		for _, d := range divisors[1:] {
+			if d > most || d > rest {
+				return
+			}
+			if rest%d != 0 || !reaches(d, left, rest) {
+				continue
+			}
+			trial = append(trial, d)
+			// To do better, all the other factors must exceed this floor.
+			floor := trial[0] - spread
+			if floor < 1 || d > floor && !reaches(floor+1, left-1, rest/d+1) {
+				search(rest/d, d)
+			}
+			trial = trial[:len(trial)-1]
+		}
+	}
+	search(n, n)
+	return best
+}
+
+// reaches reports whether base, which is above 1, to the given power is at least goal.
+func reaches(base, power, goal int) bool {
+	product := 1
+	for ; power > 0 && product < goal; power-- {
+		product *= base
+	}
+	return product >= goal
+}
