@@ -1,0 +1,109 @@
+package main
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+var errTimeLimit = errors.New("stopped at the time limit")
+
+// A figure is what one launch found for one row.
+type figure struct {
+	value  float64 // microseconds, unless the row has a unit
+	allocs float64 // heap objects an operation; only the Go program reports them
+}
+
+// launch runs rows once and returns their figures, in order. With an error it
+// returns those that were reported before.
+func (c contender) launch(ctx context.Context, rows []row, budget, limit time.Duration) ([]figure, error) {
+	ctx, cancel := context.WithTimeout(ctx, limit)
+	defer cancel()
+	cmd, err := c.command(ctx, rows, budget)
+	if err != nil {
+		return nil, err
+	}
+	scratch, err := os.MkdirTemp("", "bench")
+	if err != nil {
+		return nil, err
+	}
+	defer os.RemoveAll(scratch)
+	cmd.Env = append(cmd.Env, "TMPDIR="+scratch)
+	// Hydra can die of SIGPIPE if its input ends after the ranks have gone, so keep it open.
+	if _, err := cmd.StdinPipe(); err != nil {
+		return nil, err
+	}
+	var stdout, stderr bytes.Buffer
+	cmd.Stdout, cmd.Stderr = &stdout, &stderr
+	first := rows[0]
+	if first.command != nil {
+		cmd.Stdout = io.Discard
+	}
+
+	start := time.Now()
+	err = cmd.Run()
+	took := time.Since(start)
+	late := ctx.Err() != nil
+	endOrphans()
+
+	figures := readFigures(stdout.String(), rows)
+	switch {
+	case late: // some launchers exit with 0 on SIGTERM
+		return figures, fmt.Errorf("%w of %v", errTimeLimit, limit.Round(100*time.Millisecond))
+	case err != nil:
+		return figures, fmt.Errorf("%w: %.400s", err, strings.Join(strings.Fields(stderr.String()), " "))
+	case first.command != nil, first.wall && strings.Contains(stdout.String(), fmt.Sprintf("ranks %d\n", first.ranks)):
+		return []figure{{value: took.Seconds() * 1e6}}, nil
+	case len(figures) < len(rows):
+		return figures, fmt.Errorf("unexpected output %.400q", stdout.String())
+	}
+	return figures, nil
+}
+
+// readFigures finds the rows' lines, "ARGUMENT VALUE [ALLOCS]", among whatever
+// else an MPI printed, and stops at the first that is missing.
+func readFigures(output string, rows []row) []figure {
+	var figures []figure
+	for line := range strings.Lines(output) {
+		var argument string
+		var f figure
+		n, _ := fmt.Sscan(line, &argument, &f.value, &f.allocs)
+		if n >= 2 && strings.HasSuffix(line, "\n") && len(figures) < len(rows) && argument == rows[len(figures)].argument() {
+			figures = append(figures, f)
+		}
+	}
+	return figures
+}
+
+// adoptOrphans makes whatever a launcher leaves behind a child of this process.
+func adoptOrphans() error { return unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) }
+
+// endOrphans kills this process's children, so that no rank of one launch spins
+// during the next. No command may be running.
+func endOrphans() {
+	for found := true; found; { // the children of those killed are adopted in turn
+		found = false
+		lists, _ := filepath.Glob("/proc/self/task/*/children")
+		var pids []int
+		for _, list := range lists {
+			text, _ := os.ReadFile(list) // the thread may have ended
+			for field := range strings.FieldsSeq(string(text)) {
+				if pid, err := strconv.Atoi(field); err == nil && unix.Kill(pid, unix.SIGKILL) == nil {
+					pids, found = append(pids, pid), true
+				}
+			}
+		}
+		for _, pid := range pids {
+			_, _ = unix.Wait4(pid, nil, 0, nil) // if interrupted, the next pass finds it again
+		}
+	}
+}
