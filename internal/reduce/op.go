@@ -1,5 +1,11 @@
 // Package reduce holds MPI's reduction operations and the loops that apply them.
+//
+// The predefined operations give the same bits whichever instructions the processor offers.
+// Among floating-point numbers a NaN wins Min, Max, MinLoc and MaxLoc, so it is never hidden
+// and the order of the operands does not matter.
 package reduce
+
+//go:generate go run ./gen
 
 import (
 	"unsafe"
@@ -21,7 +27,9 @@ type Kernel struct {
 // An Op is a reduction operation.
 type Op struct {
 	name    string
-	kernels *table
+	kernels *table  // of a predefined operation
+	padded  *table  // of MinLoc and MaxLoc: for a value padded to 8 bytes, and an int
+	user    *userOp // of any other
 }
 
 // A table holds an operation's kernel for each kind to which it applies.
@@ -29,32 +37,89 @@ type table [datatype.Kinds]Kernel
 
 // The predefined operations.
 var (
-	Sum     = &Op{name: "MPI_SUM", kernels: &table{datatype.KindFloat64: {sum[float64], 8, true, false}, datatype.KindInt64: {sum[int64], 8, true, false}, datatype.KindInt32: {sum[int32], 4, true, false}}}
-	Prod    = &Op{name: "MPI_PROD", kernels: &table{}}
-	Min     = &Op{name: "MPI_MIN", kernels: &table{}}
-	Max     = &Op{name: "MPI_MAX", kernels: &table{}}
-	Land    = &Op{name: "MPI_LAND", kernels: &table{}}
-	Lor     = &Op{name: "MPI_LOR", kernels: &table{}}
-	Lxor    = &Op{name: "MPI_LXOR", kernels: &table{}}
-	Band    = &Op{name: "MPI_BAND", kernels: &table{}}
-	Bor     = &Op{name: "MPI_BOR", kernels: &table{}}
-	Bxor    = &Op{name: "MPI_BXOR", kernels: &table{}}
-	MinLoc  = &Op{name: "MPI_MINLOC", kernels: &table{}}
-	MaxLoc  = &Op{name: "MPI_MAXLOC", kernels: &table{}}
-	Replace = &Op{name: "MPI_REPLACE", kernels: &table{}}
-	NoOp    = &Op{name: "MPI_NO_OP", kernels: &table{}}
+	Sum    = &Op{name: "MPI_SUM", kernels: &sumKernels}
+	Prod   = &Op{name: "MPI_PROD", kernels: &prodKernels}
+	Min    = &Op{name: "MPI_MIN", kernels: &minKernels}
+	Max    = &Op{name: "MPI_MAX", kernels: &maxKernels}
+	Land   = &Op{name: "MPI_LAND", kernels: &landKernels}
+	Lor    = &Op{name: "MPI_LOR", kernels: &lorKernels}
+	Lxor   = &Op{name: "MPI_LXOR", kernels: &lxorKernels}
+	Band   = &Op{name: "MPI_BAND", kernels: &bandKernels}
+	Bor    = &Op{name: "MPI_BOR", kernels: &borKernels}
+	Bxor   = &Op{name: "MPI_BXOR", kernels: &bxorKernels}
+	MinLoc = &Op{name: "MPI_MINLOC", kernels: &minLocKernels, padded: &minLocPaddedKernels}
+	MaxLoc = &Op{name: "MPI_MAXLOC", kernels: &maxLocKernels, padded: &maxLocPaddedKernels}
 )
 
-func sum[T float64 | int64 | int32](dst, left, right unsafe.Pointer, bytes int) {
-	for i := 0; i < bytes; i += int(unsafe.Sizeof(T(0))) {
-		*(*T)(unsafe.Add(dst, i)) = *(*T)(unsafe.Add(left, i)) + *(*T)(unsafe.Add(right, i))
+// The operations of one-sided communication, which apply to every type. As for a user's
+// function, left is the incoming operand: Replace gives left, and NoOp right.
+var (
+	Replace = &Op{name: "MPI_REPLACE", kernels: &replaceKernels}
+	NoOp    = &Op{name: "MPI_NO_OP", kernels: &noOpKernels}
+)
+
+// String names the operation in error messages.
+func (op *Op) String() string { return op.name }
+
+// Commutative reports whether the operands may change places.
+func (op *Op) Commutative() bool {
+	if op.user != nil {
+		return op.user.commutative
 	}
+	return !op.OneSided()
 }
 
+// OneSided reports whether the operation is Replace or NoOp, which collectives must refuse.
+func (op *Op) OneSided() bool { return op == Replace || op == NoOp }
+
 // For returns the kernel that applies the operation to items of t.
+//
+// A predefined operation accepts the types that the standard lists, the logical operations any
+// number as well, and every operation a derived type made of one kind that it accepts. Only
+// such a derived type costs an allocation, and a user's operation the first time it meets a type.
 func (op *Op) For(t *datatype.Type) (*Kernel, error) {
-	if k := &op.kernels[t.Kind()]; k.Apply != nil && k.Unit == t.Size() {
+	if op.user != nil {
+		return op.user.kernel(t)
+	}
+	if k := &op.kernels[t.Kind()]; k.Unit == t.Size() && k.Apply != nil {
 		return k, nil
 	}
-	return nil, fault.New(fault.Op, "%s does not apply to %v", op.name, t)
+	return op.derive(t)
 }
+
+func (op *Op) derive(t *datatype.Type) (*Kernel, error) {
+	k := op.kernels[t.Kind()]
+	switch {
+	case t.Size() == 0:
+		k.Apply, k.Commutative = keepRight, true
+	case k.Apply == nil && op.padded != nil:
+		k.Apply, k.Commutative = locateAny(t, op == MaxLoc), true
+	}
+	if k.Apply == nil {
+		return nil, op.refuse(t)
+	}
+	k.Unit = t.Size()
+	return &k, nil
+}
+
+// ForPadded returns the kernel of MinLoc or MaxLoc for Go structs of a value of type t and an int.
+func (op *Op) ForPadded(t *datatype.Type) (*Kernel, error) {
+	if op.padded == nil || op.padded[t.Kind()].Apply == nil {
+		return nil, op.refuse(t)
+	}
+	return &op.padded[t.Kind()], nil
+}
+
+func (op *Op) refuse(t *datatype.Type) error {
+	return fault.New(fault.Op, "%s does not apply to %v", op.name, t)
+}
+
+func keepLeft(dst, left, _ unsafe.Pointer, bytes int) { copy(span(dst, bytes), span(left, bytes)) }
+
+func keepRight(dst, _, right unsafe.Pointer, bytes int) { copy(span(dst, bytes), span(right, bytes)) }
+
+func span(p unsafe.Pointer, bytes int) []byte { return unsafe.Slice((*byte)(p), bytes) }
+
+func at[T any](p unsafe.Pointer, offset int) *T { return (*T)(unsafe.Add(p, offset)) }
+
+func sizeOf[T any]() int { return int(unsafe.Sizeof(*new(T))) }
