@@ -103,3 +103,15 @@ type Block struct {
 	ID    uint64 // the same in every process, never zero, and never used again
 	Bytes []byte
 }
+
+// A Local transport serves the peers of one host, this process among them.
+type Local interface {
+	Transport
+	Memory
+	// Members is the number of peers that it reaches.
+	Members() int
+	// Wake ends the Wait of a peer that is armed, so that it looks at shared memory again.
+	Wake(peer int)
+	// Yield offers the processor to the other members. It needs no lock.
+	Yield()
+}

@@ -1,0 +1,11 @@
+package sys
+
+import "unsafe"
+
+// Pause tells the processor that the caller is spinning.
+func Pause()
+
+// Claim starts fetching, for writing, the cache lines of the n bytes at p.
+//
+//go:noescape
+func Claim(p unsafe.Pointer, n int)

@@ -1,0 +1,11 @@
+//go:build !amd64
+
+package sys
+
+import "unsafe"
+
+// Pause tells the processor that the caller is spinning.
+func Pause() {}
+
+// Claim starts fetching, for writing, the cache lines of the n bytes at p.
+func Claim(unsafe.Pointer, int) {}
