@@ -1,0 +1,143 @@
+// Package engine moves messages and runs collective plans for one rank: requests,
+// matching, protocols, flow control, progress and the failure of peers.
+//
+// One lock guards all of an Engine. Exported methods take it, and unexported ones expect
+// it unless they say otherwise. It is never held while sleeping or running user code.
+// The engine trusts its arguments; package comm checks them.
+package engine
+
+import (
+	"context"
+	"errors"
+	"sync"
+	"sync/atomic"
+
+	"github.com/tutti-mpi/tutti/internal/fault"
+	"github.com/tutti-mpi/tutti/internal/group"
+	"github.com/tutti-mpi/tutti/internal/transport"
+)
+
+// The special ranks and tags, with the values of the standard ABI.
+const (
+	AnySource = -1
+	AnyTag    = -2
+	ProcNull  = -3
+)
+
+// Config describes the rank that an engine serves. Peers are ranks of the world.
+type Config struct {
+	Self, Size int
+	Local      transport.Local       // reaches this rank, and those that share its memory
+	Remote     []transport.Transport // reach the others; best first
+	Crowded    bool                  // the host has more ranks than processors
+	Algorithms []string              // collective algorithms to prefer wherever they apply
+	Unbuffered bool                  // no send completes before its receive has started
+}
+
+// A Channel is a space of messages: a communicator has one for point-to-point calls and
+// one for collectives.
+type Channel struct {
+	ID    uint64       // the same on all of its ranks, and unique among channels
+	Peers *group.Group // the peer that each rank names
+	Rank  int          // the source that receivers see
+	Name  string       // for errors and dumps
+
+	collectives
+}
+
+// An Engine is one rank's end of a world.
+type Engine struct {
+	mu         sync.Mutex
+	contenders atomic.Int32 // goroutines that wait for mu, to which a spinner gives way
+	closed     error
+
+	Config
+	window     int // bytes of eager messages that a peer may have unreceived here
+	eagerLimit int
+
+	peers    []*peerPage
+	backlog  []*peer // those with frames waiting for room
+	departed bool    // some peer is gone
+	dead     []*peer // those that died, in the order that it was learnt
+
+	matcher
+	requests     []*request // all that were ever made, by id
+	freeRequests *request
+	messagePool
+	probes    []*request
+	detached  Pool // sends that nobody will wait for
+	announced int  // transfers between their offer and their end
+
+	interpreter
+	memory
+	scheduler
+}
+
+// New starts an engine, which takes over the transports.
+func New(cfg Config) *Engine {
+	e := &Engine{Config: cfg, peers: make([]*peerPage, (cfg.Size+pageSize-1)/pageSize)}
+	e.window = min(max(allWindows/cfg.Size, minWindow), maxWindow)
+	e.eagerLimit = min(e.window/4, maxEager)
+	if cfg.Unbuffered {
+		e.eagerLimit = -1
+	}
+	e.startBackground()
+	return e
+}
+
+func (e *Engine) transports() []transport.Transport {
+	return append([]transport.Transport{e.Local}, e.Remote...)
+}
+
+// Close waits until the sends that nobody waits for have gone, fails every other pending
+// request, and leaves the world.
+func (e *Engine) Close() error { return e.shutDown(true) }
+
+// Kill stops the engine as if its process had died.
+func (e *Engine) Kill() error { return e.shutDown(false) }
+
+func (e *Engine) shutDown(orderly bool) error {
+	e.lock()
+	if e.leaving {
+		e.unlock()
+		return errClosed()
+	}
+	e.leaving = true
+	if orderly {
+		e.refuseOffers()
+		e.awaitPool(&e.detached)
+		e.awaitBacklog()
+	}
+	for e.callouts > 0 {
+		e.yield()
+	}
+	e.closed = errClosed()
+	for _, page := range e.peers {
+		for i := 0; page != nil && i < pageSize; i++ {
+			if p := page[i]; p != nil {
+				p.forget()
+			}
+		}
+	}
+	e.failAll(func(*request) error { return e.closed })
+	e.dropRuns()
+	e.releaseMemory()
+	e.unlock()
+
+	e.stopBackground()
+	var errs []error
+	for _, t := range e.transports() {
+		errs = append(errs, t.Close(orderly))
+	}
+	return errors.Join(errs...)
+}
+
+func (e *Engine) awaitBacklog() {
+	if len(e.backlog) > 0 {
+		e.flushed = e.newRequest(event)
+		_ = e.await(context.Background(), e.flushed) // it fails only with its context
+		e.flushed = nil
+	}
+}
+
+func errClosed() error { return fault.New(fault.Session, "the session is closed") }

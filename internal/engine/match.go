@@ -1,0 +1,113 @@
+package engine
+
+// A matcher pairs receives with messages in MPI's order, in constant time.
+//
+// A receive is filed under its pattern and numbered; a message takes the lowest number
+// among the four patterns that it fits. A message that finds none is filed under each
+// kind of pattern that receives have used so far, so that a receive looks in one place.
+type matcher struct {
+	posted      table[request]
+	postedWild  int // receives in posted that have a wildcard
+	postedCount uint64
+
+	unexpected table[Message]
+	indexed    [patterns]bool // besides pattern 0
+	first      *Message       // the list of unexpected messages, in order of arrival
+	last       *Message
+}
+
+func (m *matcher) post(r *request, k key) {
+	m.postedCount++
+	r.order, r.stage = m.postedCount, posted
+	m.posted.push(&r.entry, k)
+	if k.pattern() != 0 {
+		m.postedWild++
+	}
+}
+
+func (m *matcher) unpost(r *request) {
+	r.stage = running
+	m.posted.remove(&r.entry)
+	if r.entry.key.pattern() != 0 {
+		m.postedWild--
+	}
+}
+
+// takeReceive removes and returns the oldest receive that fits an envelope, if any.
+func (m *matcher) takeReceive(k key) *request {
+	if m.posted.keys == 0 {
+		return nil
+	}
+	link := m.posted.find(k)
+	best := *link
+	if m.postedWild == 0 {
+		if best == nil {
+			return nil
+		}
+		m.posted.unlink(link, best)
+		best.owner.stage = running
+		return best.owner
+	}
+	for pattern := 1; pattern < patterns; pattern++ {
+		if n := m.posted.oldest(k.widen(pattern)); n != nil && (best == nil || n.owner.order < best.owner.order) {
+			best = n
+		}
+	}
+	if best == nil {
+		return nil
+	}
+	m.unpost(best.owner)
+	return best.owner
+}
+
+// keep files a message that no receive has asked for.
+func (m *matcher) keep(msg *Message, k key) {
+	m.unexpected.push(&msg.entries[0], k)
+	for pattern := 1; pattern < patterns; pattern++ {
+		if m.indexed[pattern] {
+			m.unexpected.push(&msg.entries[pattern], k.widen(pattern))
+		}
+	}
+	msg.earlier, msg.later = m.last, nil
+	if m.last == nil {
+		m.first = msg
+	} else {
+		m.last.later = msg
+	}
+	m.last = msg
+}
+
+// findMessage returns the oldest unexpected message that fits a pattern, if any.
+func (m *matcher) findMessage(k key) *Message {
+	if m.first == nil {
+		return nil
+	}
+	if pattern := k.pattern(); pattern != 0 && !m.indexed[pattern] {
+		m.indexed[pattern] = true
+		for msg := m.first; msg != nil; msg = msg.later {
+			m.unexpected.push(&msg.entries[pattern], msg.key().widen(pattern))
+		}
+	}
+	if n := m.unexpected.oldest(k); n != nil {
+		return n.owner
+	}
+	return nil
+}
+
+func (m *matcher) takeMessage(msg *Message) {
+	for pattern := range patterns {
+		if pattern == 0 || m.indexed[pattern] {
+			m.unexpected.remove(&msg.entries[pattern])
+		}
+	}
+	if msg.earlier == nil {
+		m.first = msg.later
+	} else {
+		msg.earlier.later = msg.later
+	}
+	if msg.later == nil {
+		m.last = msg.earlier
+	} else {
+		msg.later.earlier = msg.earlier
+	}
+}

@@ -1,0 +1,270 @@
+package engine
+
+import (
+	"context"
+	"runtime"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/tutti-mpi/tutti/internal/fault"
+	"github.com/tutti-mpi/tutti/internal/sys"
+	"github.com/tutti-mpi/tutti/internal/transport"
+)
+
+// A waiter spins, then yields its processor between polls, then sleeps.
+const (
+	spinPolls       = 1024 // some 10 µs
+	remoteSpinPolls = 64   // as long, when every poll is a system call
+	// It sleeps after both of these, since one yield lasts long on a crowded host.
+	yieldPolls = 64
+	yieldTime  = time.Millisecond
+
+	// Remote transports are polled this many times after their last use, and otherwise
+	// once in coldPolls.
+	warm      = 4096
+	coldPolls = 64
+)
+
+// The background goroutine looks in this often: soon while transfers are under way, and
+// ever more rarely while the program does the polling.
+const (
+	shortestLook = time.Millisecond
+	longestLook  = 32 * time.Millisecond
+)
+
+// scheduler decides who polls. At most one waiter, the leader, does; the others are parked
+// until their request completes or the lead falls to them. When nobody leads, the
+// background goroutine serves all.
+type scheduler struct {
+	leader    *request
+	parked    []*request
+	unspent   int  // those among them that have not had their turn to spin
+	readied   bool // a goroutine has been woken and may need this one's processor
+	polls     uint32
+	wakeups   uint32 // times that a waiter has gone to sleep
+	heat      int
+	unserved  bool // the background goroutine is the one polling
+	fruitless int  // Test and Iprobe calls in a row that found nothing
+	leaving   bool
+	flushed   *request // completes when the backlog is empty
+
+	dormant  bool   // the background goroutine waits only for the bell
+	wanted   bool   // the program has come back, so that goroutine should leave
+	seen     uint32 // polls, when it last looked
+	bell     chan struct{}
+	armed    []chan struct{} // starts the sleeper of each transport
+	sleepers []transport.Transport
+	stop     chan struct{}
+	helpers  sync.WaitGroup
+}
+
+func (e *Engine) lock() {
+	if !e.mu.TryLock() {
+		e.contend()
+	}
+}
+
+func (e *Engine) contend() {
+	e.contenders.Add(1)
+	defer e.contenders.Add(-1)
+	for range 64 {
+		sys.Pause()
+		if e.mu.TryLock() {
+			return
+		}
+	}
+	e.mu.Lock()
+}
+
+func (e *Engine) unlock() { e.mu.Unlock() }
+
+// leave unlocks, and makes sure that someone sees to the work that the caller leaves behind.
+func (e *Engine) leave() {
+	if e.dormant && (len(e.backlog) > 0 || e.readyRuns > 0) {
+		e.dormant = false
+		e.ring()
+	}
+	e.mu.Unlock()
+}
+
+// giveWay lets other goroutines have the lock.
+func (e *Engine) giveWay() {
+	readied := e.readied
+	e.readied = false
+	e.unlock()
+	for i := 0; i < 32 && e.contenders.Load() > 0; i++ {
+		sys.Pause()
+	}
+	if readied || e.contenders.Load() > 0 {
+		runtime.Gosched()
+	}
+	e.lock()
+}
+
+// touch notes the use of a peer.
+func (e *Engine) touch(p *peer) {
+	if !p.local {
+		e.heat = warm
+	}
+}
+
+func (e *Engine) wantsMore() bool {
+	return e.leader == nil || !e.leader.finished() && !e.stepped
+}
+
+// poll moves frames in both directions, and reports whether any moved.
+func (e *Engine) poll() bool {
+	e.polls++
+	worked := e.Local.Poll()
+	if len(e.Remote) > 0 && (e.heat > 0 || e.polls%coldPolls == 0) && (!worked || e.wantsMore() || e.polls%coldPolls == 0) {
+		e.heat--
+		for _, t := range e.Remote {
+			if t.Poll() {
+				worked, e.heat = true, warm
+			}
+		}
+	}
+	if len(e.backlog) > 0 && e.flushBacklog() {
+		worked = true
+	}
+	return worked
+}
+
+// progress is poll, and a turn for the collectives. It may release the lock meanwhile.
+func (e *Engine) progress() bool {
+	if e.closed != nil {
+		return false
+	}
+	worked := e.poll()
+	return e.readyRuns > 0 && e.advanceRuns() || worked
+}
+
+// pollOnce is progress for a caller that will not wait. A program that calls it in a loop
+// is waiting all the same, and must not keep the processor from the rank that it waits for.
+func (e *Engine) pollOnce() {
+	if e.progress() {
+		e.fruitless = 0
+	} else if e.fruitless++; e.fruitless > spinPolls || e.Crowded && e.fruitless > 1 {
+		e.yield()
+	}
+}
+
+func (e *Engine) yield() {
+	e.unlock()
+	e.Local.Yield()
+	e.lock()
+}
+
+// await returns when the request has completed, or with an error when ctx ends.
+func (e *Engine) await(ctx context.Context, r *request) (err error) {
+	r.spent = false
+	for !r.finished() && err == nil {
+		if e.leader == nil && !r.spent {
+			e.leader = r
+			if !e.spin(ctx, r) {
+				err = canceled(ctx)
+			} else if !r.finished() {
+				r.spent = !e.arm()
+			}
+			e.leader = nil
+			e.passLead()
+		} else {
+			err = e.park(ctx, r)
+		}
+	}
+	e.passLead()
+	if r.finished() {
+		return nil
+	}
+	return err
+}
+
+func canceled(ctx context.Context) error {
+	return fault.New(fault.Canceled, "%w", context.Cause(ctx))
+}
+
+// spin polls until the request completes or nothing has happened for a while.
+// It reports false if ctx has ended.
+func (e *Engine) spin(ctx context.Context, r *request) bool {
+	spins := spinPolls
+	if e.Crowded {
+		spins = 0
+	} else if e.heat > 0 && len(e.Remote) > 0 {
+		spins = remoteSpinPolls
+	}
+	var since time.Time
+	for idle := 0; ; idle++ {
+		if e.progress() {
+			idle = -1
+		}
+		if r.finished() {
+			return true
+		}
+		yields := idle - spins
+		if (yields > 0 || e.polls%spinPolls == 0) && ctx.Err() != nil {
+			return false
+		}
+		switch {
+		case e.readied || e.contenders.Load() > 0:
+			e.giveWay()
+		case yields < 0:
+		case yields == yieldPolls:
+			since = time.Now()
+		case yields > yieldPolls && time.Since(since) > yieldTime:
+			return true
+		default:
+			e.yield()
+		}
+		if r.finished() {
+			return true
+		}
+	}
+}
+
+func (e *Engine) park(ctx context.Context, r *request) (err error) {
+	if r.wake == nil {
+		r.wake = make(chan struct{}, 1)
+	}
+	e.wakeups++
+	r.parked, r.seat = true, len(e.parked)
+	e.parked = append(e.parked, r)
+	if !r.spent {
+		e.unspent++
+	}
+	e.unlock()
+	select {
+	case <-r.wake:
+	case <-ctx.Done():
+		err = canceled(ctx)
+	}
+	e.lock()
+	if r.parked {
+		e.unpark(r)
+	}
+	select {
+	case <-r.wake:
+	default:
+	}
+	return err
+}
+
+// unpark wakes the waiter of a request, with fresh time to spin.
+func (e *Engine) unpark(r *request) {
+	last := e.parked[len(e.parked)-1]
+	e.parked[r.seat], last.seat = last, r.seat
+	e.parked = e.parked[:len(e.parked)-1]
+	if !r.spent {
+		e.unspent--
+	}
+	r.parked, r.spent = false, false
+	r.wake <- struct{}{}
+	e.readied = true
+}
+
+// passLead wakes a waiter that has not had its turn to spin, if there is one.
+func (e *Engine) passLead() {
+	if e.leader == nil && e.unspent > 0 {
+		e.unpark(e.parked[slices.IndexFunc(e.parked, func(r *request) bool { return !r.spent })])
+	}
+}
