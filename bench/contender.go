@@ -104,10 +104,9 @@ func (c contender) command(ctx context.Context, rows []row, budget time.Duration
 		if err != nil {
 			return nil, err
 		}
-		// LD_PRELOAD splits at spaces, so it gets a bare name to look up.
+		// Python's own RPATH beats LD_LIBRARY_PATH. The script checks what was loaded.
 		argv = []string{
-			"env", "LD_LIBRARY_PATH=" + filepath.Dir(c.library()), "LD_PRELOAD=" + filepath.Base(c.library()),
-			"MPI4PY_RC_THREAD_LEVEL=single", "OPENBLAS_NUM_THREADS=1",
+			"env", "LD_PRELOAD=" + c.library(), "MPI4PY_RC_THREAD_LEVEL=single", "OPENBLAS_NUM_THREADS=1",
 			python.Path("bin", "python"), "-m", "mpi4py", c.path("bench", "pybench", "pybench.py"), "-l", c.library(),
 		}
 	}

@@ -7,12 +7,9 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"path/filepath"
-	"strconv"
+	"slices"
 	"strings"
 	"time"
-
-	"golang.org/x/sys/unix"
 )
 
 var errTimeLimit = errors.New("stopped at the time limit")
@@ -49,22 +46,32 @@ func (c contender) launch(ctx context.Context, rows []row, budget, limit time.Du
 		cmd.Stdout = io.Discard
 	}
 
+	var segments []string
+	terminate := cmd.Cancel
+	cmd.Cancel = func() error {
+		segments = namedSegments(cmd.Process.Pid)
+		return terminate()
+	}
+
 	start := time.Now()
 	err = cmd.Run()
 	took := time.Since(start)
 	late := ctx.Err() != nil
 	endOrphans()
+	for _, path := range segments {
+		_ = os.Remove(path) // often gone already
+	}
 
 	figures := readFigures(stdout.String(), rows)
 	switch {
 	case late: // some launchers exit with 0 on SIGTERM
 		return figures, fmt.Errorf("%w of %v", errTimeLimit, limit.Round(100*time.Millisecond))
 	case err != nil:
-		return figures, fmt.Errorf("%w: %.400s", err, strings.Join(strings.Fields(stderr.String()), " "))
+		return figures, fmt.Errorf("%w: %s", err, abridge(stderr.String()))
 	case first.command != nil, first.wall && strings.Contains(stdout.String(), fmt.Sprintf("ranks %d\n", first.ranks)):
 		return []figure{{value: took.Seconds() * 1e6}}, nil
 	case len(figures) < len(rows):
-		return figures, fmt.Errorf("unexpected output %.400q", stdout.String())
+		return figures, fmt.Errorf("unexpected output %q", abridge(stdout.String()))
 	}
 	return figures, nil
 }
@@ -84,26 +91,12 @@ func readFigures(output string, rows []row) []figure {
 	return figures
 }
 
-// adoptOrphans makes whatever a launcher leaves behind a child of this process.
-func adoptOrphans() error { return unix.Prctl(unix.PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) }
-
-// endOrphans kills this process's children, so that no rank of one launch spins
-// during the next. No command may be running.
-func endOrphans() {
-	for found := true; found; { // the children of those killed are adopted in turn
-		found = false
-		lists, _ := filepath.Glob("/proc/self/task/*/children")
-		var pids []int
-		for _, list := range lists {
-			text, _ := os.ReadFile(list) // the thread may have ended
-			for field := range strings.FieldsSeq(string(text)) {
-				if pid, err := strconv.Atoi(field); err == nil && unix.Kill(pid, unix.SIGKILL) == nil {
-					pids, found = append(pids, pid), true
-				}
-			}
-		}
-		for _, pid := range pids {
-			_, _ = unix.Wait4(pid, nil, 0, nil) // if interrupted, the next pass finds it again
-		}
+// abridge makes one line of both ends of a program's output.
+func abridge(output string) string {
+	const kept = 40
+	words := strings.Fields(output)
+	if len(words) > 2*kept {
+		words = slices.Replace(words, kept, len(words)-kept, "...")
 	}
+	return strings.Join(words, " ")
 }
