@@ -21,6 +21,8 @@ RACY = /(mpi|launch|internal/(core|engine|transport|wireup))(/|$$)
 
 all: command
 
+include capi/capi.mk
+
 # Go knows what is out of date, so this always asks it.
 command:
 	$(GO) build -o build/bin/tutti ./cmd/tutti

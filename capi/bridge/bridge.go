@@ -1,0 +1,128 @@
+// Package bridge is the Go side of bridge.h, and the way back into C: the user's
+// callbacks and a few functions of the C library.
+//
+// Handles and integers travel as 64-bit words. A callback that expects 32 bits reads
+// the low half, which is why only little-endian 64-bit machines are supported.
+package bridge
+
+/*
+#cgo CFLAGS: -Wall -Werror
+#cgo nocallback pthread_self
+#include <stdio.h>
+#include <stdlib.h>
+#include "bridge.h"
+
+_Static_assert(sizeof(intptr_t) == 8 && __BYTE_ORDER__ == __ORDER_LITTLE_ENDIAN__, "unsupported machine");
+
+typedef intptr_t word;
+
+static int call4(word fn, word a, word b, word c, word d)
+{
+	return ((int (*)(word, word, word, word))fn)(a, b, c, d);
+}
+
+static void reduce(word fn, void *in, void *inout, word count, word type)
+{
+	((void (*)(void *, void *, word *, word *))fn)(in, inout, &count, &type);
+}
+
+struct copied { word value; int keep, code; };
+
+static struct copied copy_attribute(word fn, word object, word keyval, word extra, word value)
+{
+	struct copied out = {0};
+	out.code = ((int (*)(word, word, word, word, word *, int *))fn)(object, keyval, extra, value, &out.value, &out.keep);
+	return out;
+}
+
+static void flush_stdout(void) { fflush(stdout); }
+
+extern char **environ;
+*/
+import "C"
+
+import (
+	"sync/atomic"
+	"unsafe"
+)
+
+// The flags of a Call.
+const (
+	Nonblocking = C.TUTTI_NONBLOCKING
+	Persistent  = C.TUTTI_PERSISTENT
+	Large       = C.TUTTI_LARGE
+	Returns     = C.TUTTI_RETURNS
+)
+
+// Answers is the length of the Library's tables.
+const Answers = C.TUTTI_ANSWERS
+
+// Call is struct tutti_call.
+type Call struct {
+	Name                     uintptr
+	Chapter, Index, Flags    uint8
+	Raise                    bool
+	Result                   int32
+	Errhandler, Handle, Code int
+	Args                     [13]int
+}
+
+// Answer is struct tutti_answer.
+type Answer struct {
+	Handle atomic.Uint32
+	Rank   int32
+	Size   int64
+}
+
+// Library is struct tutti_library.
+type Library struct {
+	MPICH                           int32
+	Initialized, Finalized, Forked  atomic.Int32
+	MainThread                      uintptr
+	Unweighted, WeightsEmpty, DupFn uintptr
+	Comms, Types                    [Answers]Answer
+}
+
+// These compile only while the mirrors are as large as their originals.
+var (
+	_ [unsafe.Sizeof(Call{})]byte    = [C.sizeof_struct_tutti_call]byte{}
+	_ [unsafe.Sizeof(Library{})]byte = [C.sizeof_struct_tutti_library]byte{}
+)
+
+// Invoke calls a C function that takes up to four integers or pointers and returns an int.
+func Invoke(fn uintptr, args ...int) int {
+	var w [4]C.word
+	for i, arg := range args {
+		w[i] = C.word(arg)
+	}
+	return int(C.call4(C.word(fn), w[0], w[1], w[2], w[3]))
+}
+
+// Reduce calls an MPI_User_function or an MPI_User_function_c.
+func Reduce(fn uintptr, in, inout unsafe.Pointer, count, datatype int) {
+	C.reduce(C.word(fn), in, inout, C.word(count), C.word(datatype))
+}
+
+// CopyAttribute calls the copy callback of an attribute key.
+func CopyAttribute(fn uintptr, object, keyval int, extra, value uintptr) (copied uintptr, keep bool, code int) {
+	out := C.copy_attribute(C.word(fn), C.word(object), C.word(keyval), C.word(extra), C.word(value))
+	return uintptr(out.value), out.keep != 0, int(out.code)
+}
+
+// Thread returns the calling thread's pthread_t.
+func Thread() uintptr { return uintptr(C.pthread_self()) }
+
+// Environ returns C's environment. Go's own is the one with which the process started.
+func Environ() []string {
+	var all []string
+	for entry := C.environ; entry != nil && *entry != nil; entry = (**C.char)(unsafe.Add(unsafe.Pointer(entry), 8)) {
+		all = append(all, C.GoString(*entry))
+	}
+	return all
+}
+
+// FlushStdout writes out what the program has printed through stdio.
+func FlushStdout() { C.flush_stdout() }
+
+// Exit ends the process as C's exit does.
+func Exit(code int) { C.exit(C.int(code)) }
