@@ -75,6 +75,9 @@ func (c *contest) turn(ctx context.Context, who contender, rows []row) {
 		return
 	}
 	missed := rows[len(figures):]
+	if !errors.Is(err, errTimeLimit) && len(missed) > 1 { // the rest get another chance
+		missed = missed[:1]
+	}
 	for _, r := range missed {
 		c.out[entry{r.name(), who.name}] = true
 	}
@@ -84,11 +87,6 @@ func (c *contest) turn(ctx context.Context, who contender, rows []row) {
 	}
 	c.notes = append(c.notes, fmt.Sprintf("%s did not finish %s: %v", who.name, where, err))
 	c.failed = c.failed || who.ours()
-	if !errors.Is(err, errTimeLimit) && len(missed) > 1 { // only the first row is to blame
-		for _, r := range missed[1:] {
-			delete(c.out, entry{r.name(), who.name})
-		}
-	}
 }
 
 // limitFor allows a launch several times what it needs unless its ranks spin on

@@ -105,7 +105,13 @@ func (r row) argument() string {
 
 func (r row) name() string { return fmt.Sprintf("%s/%d/%s", r.group, r.ranks, r.argument()) }
 
-func (r row) job() peer.Job { return peer.Job{Ranks: r.ranks, TCP: r.group == "tcp"} }
+func (r row) job() peer.Job {
+	job := peer.Job{Ranks: r.ranks, TCP: r.group == "tcp"}
+	if r.kind == "threads" {
+		job.Threads = 4
+	}
+	return job
+}
 
 func (r row) python() bool { return r.group == "python" }
 

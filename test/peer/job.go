@@ -12,12 +12,13 @@ import (
 
 // A Job is the shape of a run on this host.
 type Job struct {
-	Ranks int
-	TCP   bool // talk over TCP on loopback instead of shared memory
+	Ranks   int
+	Threads int  // in each rank, if several call MPI at once
+	TCP     bool // talk over TCP on loopback instead of shared memory
 }
 
-// Crowded reports whether the ranks outnumber the CPUs.
-func (j Job) Crowded() bool { return j.Ranks > runtime.NumCPU() }
+// Crowded reports whether the ranks, or their threads, outnumber the CPUs.
+func (j Job) Crowded() bool { return j.Ranks*max(1, j.Threads) > runtime.NumCPU() }
 
 // Env returns the variables that tune the peer for job and keep its traffic on
 // loopback. Add them to the environment of any launcher that starts the peer's
@@ -40,6 +41,12 @@ func openMPIEnv(job Job) []string {
 		"OMPI_ALLOW_RUN_AS_ROOT=1", "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1",
 		"OMPI_MCA_btl_tcp_if_include=lo", "OMPI_MCA_pml=ob1",
 	}
+	if job.Threads > 1 { // or a rank's threads would share one core
+		env = append(env, "PRTE_MCA_hwloc_default_binding_policy=none")
+	}
+	if job.Crowded() {
+		env = append(env, "OMPI_MCA_mpi_yield_when_idle=1")
+	}
 	if job.TCP {
 		return append(env, "OMPI_MCA_btl=self,tcp")
 	}
@@ -50,6 +57,9 @@ func (p *Peer) intelEnv(job Job) []string {
 	env := []string{
 		"I_MPI_ROOT=" + p.Prefix, "FI_PROVIDER_PATH=" + p.Path("lib"),
 		"I_MPI_HYDRA_IFACE=lo", "FI_TCP_IFACE=lo",
+	}
+	if job.Threads > 1 {
+		env = append(env, "I_MPI_PIN=0")
 	}
 	if job.Crowded() {
 		env = append(env, "I_MPI_WAIT_MODE=1", "I_MPI_THREAD_YIELD=2", "I_MPI_SPIN_COUNT=1")
