@@ -40,9 +40,21 @@ func newSocket(family int) (int, error) {
 func (s *Socket) Close() error { return s.file.Close() }
 
 // Until makes the socket's calls fail once ctx is done. The result undoes that, and
-// reports whether it was in time.
+// reports whether ctx had left them alone.
 func (s *Socket) Until(ctx context.Context) (stop func() bool) {
-	return context.AfterFunc(ctx, func() { _ = s.file.SetDeadline(time.Unix(1, 0)) })
+	expired := make(chan struct{})
+	prevent := context.AfterFunc(ctx, func() {
+		_ = s.file.SetDeadline(time.Unix(1, 0)) // fails only on a closed socket
+		close(expired)
+	})
+	return func() bool {
+		if prevent() {
+			return true
+		}
+		<-expired
+		_ = s.file.SetDeadline(time.Time{})
+		return false
+	}
 }
 
 // attempt repeats call, parked in wait between tries, for as long as it would block.

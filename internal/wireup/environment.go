@@ -1,0 +1,60 @@
+package wireup
+
+import (
+	"fmt"
+	"strconv"
+	"strings"
+
+	"github.com/tutti-mpi/tutti/pmi"
+)
+
+// startedBySrun reports whether PMI_FD leads to Slurm's own server. A launcher that runs
+// inside a job step passes Slurm's variables on, but adds one of its own.
+func startedBySrun(getenv func(string) string) bool {
+	return getenv("PMI_JOBID") == getenv("SLURM_JOB_ID")+"."+getenv("SLURM_STEP_ID") &&
+		getenv("PMI_SIZE") == getenv("SLURM_STEP_NUM_TASKS") &&
+		getenv(pmi.SocketVariable)+getenv("MPI_LOCALRANKID")+getenv("FLUX_TASK_RANK") == ""
+}
+
+// checkAlone refuses a world of one to a process that has no PMI server although it is one
+// of several tasks. A batch script has SLURM_NTASKS too, but no SLURM_STEP_NUM_TASKS.
+func checkAlone(getenv func(string) string, args []string) error {
+	for _, manager := range [...]struct{ sizeVariable, command string }{
+		{"OMPI_COMM_WORLD_SIZE", "tutti run"},
+		{"FLUX_JOB_SIZE", "flux run -o pmi=simple"},
+		{"SLURM_STEP_NUM_TASKS", "srun --mpi=pmi2"},
+		{"PMI_SIZE", "tutti run"},
+		{"TUTTI_SIZE", "tutti run"},
+	} {
+		size, err := strconv.Atoi(getenv(manager.sizeVariable))
+		if err != nil {
+			continue
+		}
+		if size <= 1 {
+			return nil
+		}
+		return fmt.Errorf("this process is one of %d tasks (%s), but has no PMI server through which to meet the others; start it with: %s -n %d %s",
+			size, manager.sizeVariable, manager.command, size, shellWords(args))
+	}
+	for _, variable := range [...]string{"PMIX_RANK", "TUTTI_JOIN"} {
+		if getenv(variable) != "" {
+			return fmt.Errorf("%s is set, but Tutti meets the other tasks only through PMI-1 or PMI-2; start them with: tutti run -n N %s", variable, shellWords(args))
+		}
+	}
+	return nil
+}
+
+// shellWords returns a command line that a shell splits into args.
+func shellWords(args []string) string {
+	if len(args) == 0 {
+		return "PROGRAM"
+	}
+	const plain = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_-+=.,/:@%"
+	words := make([]string, len(args))
+	for i, arg := range args {
+		if words[i] = arg; arg == "" || strings.Trim(arg, plain) != "" {
+			words[i] = "'" + strings.ReplaceAll(arg, "'", `'\''`) + "'"
+		}
+	}
+	return strings.Join(words, " ")
+}

@@ -1,0 +1,203 @@
+// Package wireup turns a process that a launcher started into a rank with transports.
+//
+// The first rank of each host speaks for it. PMI only introduces that rank to the others
+// on its host, and to the first ranks of the two neighbouring hosts. All else travels over
+// local sockets and encrypted connections; docs/startup.md has the method and its costs.
+package wireup
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"sync"
+	"time"
+
+	"github.com/tutti-mpi/tutti/internal/fault"
+	"github.com/tutti-mpi/tutti/internal/setting"
+	"github.com/tutti-mpi/tutti/internal/transport"
+	"github.com/tutti-mpi/tutti/pmi"
+)
+
+// finalizeLimit bounds the wait for the launcher to acknowledge a rank's end.
+const finalizeLimit = 30 * time.Second
+
+// A World is one process's place among the ranks of a job.
+type World struct {
+	Rank, Size int
+	AppNum     int // the index of this program on the launcher's command line, or -1 if unknown
+	LocalSize  int // the ranks on this host, this one included
+	// Transports reach every other rank, best first. They are not open yet, and the caller
+	// closes them before the world.
+	Transports []transport.Transport
+
+	launcher     *Launcher
+	ownsLauncher bool
+	directory    *directory // nil without TCP
+}
+
+// Join connects to the launcher that the environment names and joins its job. Without a
+// launcher the world has one rank. Closing the world ends the process's session with the
+// launcher, and only Tutti's own launcher allows another: see [Launcher].
+func Join(ctx context.Context, getenv func(string) string, settings *setting.Values) (*World, error) {
+	connecting, cancel := limit(ctx, settings.StartTimeout)
+	defer cancel()
+	l, err := Connect(connecting, getenv)
+	if err != nil {
+		return nil, err
+	}
+	w, err := l.Join(ctx, settings)
+	if err != nil {
+		l.abandon()
+		return nil, err
+	}
+	w.ownsLauncher = true
+	return w, nil
+}
+
+// Host returns a number that ranks have in common if they run on the same host.
+func (w *World) Host(rank int) int { return w.launcher.host(rank) }
+
+// Abort is [Launcher.Abort].
+func (w *World) Abort(code int, message string) { w.launcher.Abort(code, message) }
+
+// ReportLost tells the launcher that a rank has died, so that it blames that rank and not
+// this one if both fail. It never waits, and is safe from any goroutine.
+func (w *World) ReportLost(rank int) {
+	if c := w.launcher.client; c != nil {
+		c.ReportLost(rank)
+	}
+}
+
+// Close releases the world.
+func (w *World) Close() error {
+	w.directory.close()
+	if w.ownsLauncher {
+		return w.launcher.Close()
+	}
+	return nil
+}
+
+// A Launcher is a process's session with whatever started it. Hydra and Slurm allow one
+// such session in the life of a process, and take a rank that exits without closing it for
+// failed. A process that joins its job several times therefore keeps one Launcher.
+type Launcher struct {
+	client *pmi.Client // nil in a world of one
+	ring   bool        // the server offers the ring exchange
+	appNum int
+	host   func(rank int) int
+
+	mu     sync.Mutex // held for a whole Join
+	joins  int
+	closed bool
+}
+
+// Connect opens a session with the launcher that the environment names, if any. It does
+// not wait for other ranks.
+func Connect(ctx context.Context, getenv func(string) string) (*Launcher, error) {
+	l := &Launcher{ring: startedBySrun(getenv), appNum: -1, host: func(int) int { return 0 }}
+	connect := pmi.Connect
+	if l.ring {
+		connect = pmi.Connect2
+	}
+	var err error
+	switch l.client, err = connect(ctx, getenv); {
+	case errors.Is(err, pmi.ErrTaken): // the child of a rank
+		return l, nil
+	case errors.Is(err, pmi.ErrNoServer):
+		err = checkAlone(getenv, os.Args)
+	case err == nil:
+		err = l.describe(ctx)
+	}
+	if err != nil {
+		l.abandon()
+		return nil, fault.New(fault.Other, "%w", err)
+	}
+	return l, nil
+}
+
+// describe asks for what stays the same from one world to the next.
+func (l *Launcher) describe(ctx context.Context) (err error) {
+	if l.appNum, err = l.client.AppNum(ctx); err != nil || l.client.Size() == 1 {
+		return err
+	}
+	mapping, err := l.client.Mapping(ctx)
+	if errors.Is(err, pmi.ErrNotFound) {
+		l.host = func(rank int) int { return rank }
+		return nil
+	}
+	l.host = mapping.Host
+	return err
+}
+
+// Join makes a new world of all the job's ranks, each of which must call it in turn.
+// Worlds are independent, and may overlap in time.
+func (l *Launcher) Join(ctx context.Context, settings *setting.Values) (*World, error) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.closed {
+		return nil, fault.New(fault.Other, "the session with the launcher has ended")
+	}
+	w := &World{Size: 1, LocalSize: 1, AppNum: l.appNum, launcher: l}
+	if l.client == nil || l.client.Size() == 1 {
+		return w, nil
+	}
+	w.Rank, w.Size = l.client.Rank(), l.client.Size()
+	l.joins++
+	s := &seat{layout: survey(l.host, w.Rank, w.Size), settings: settings}
+	w.LocalSize = s.members.Size()
+	var meet meeting = storeMeeting{l.client, l.joins, s.layout}
+	if l.ring {
+		meet = ringMeeting{l.client, l.joins}
+	}
+	var err error
+	if w.Transports, w.directory, err = s.join(ctx, meet); err != nil {
+		class := fault.Other
+		if cause, ok := errors.AsType[*failure](err); ok {
+			class = cause.class
+		} else if ctx.Err() != nil {
+			class, err = fault.Canceled, fmt.Errorf("%w: %w", ctx.Err(), err)
+		}
+		return nil, fault.New(class, "rank %d cannot join its job: %w", w.Rank, err)
+	}
+	return w, nil
+}
+
+// Abort writes the message, if any, to standard error and asks the launcher to end the job
+// with the code. The caller should then exit. It is safe from any goroutine.
+func (l *Launcher) Abort(code int, message string) {
+	if message != "" {
+		fmt.Fprintln(os.Stderr, message)
+	}
+	if l.client != nil {
+		_ = l.client.Abort(code) // if the launcher is gone, so is the job
+	}
+}
+
+// Close tells the launcher that this rank ends in good order. Closing twice is harmless.
+func (l *Launcher) Close() error {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	again := l.closed
+	if l.closed = true; again || l.client == nil {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), finalizeLimit)
+	defer cancel()
+	if err := l.client.Finalize(ctx); err != nil {
+		return fault.New(fault.Other, "%w", err)
+	}
+	return nil
+}
+
+// abandon lets go of a launcher after a failure, which it is left to see. Hydra kills the
+// job as soon as the socket closes, so that stays open until the process has had its say
+// and exits.
+func (l *Launcher) abandon() { l.client = nil }
+
+// limit bounds ctx by the start time-out.
+func limit(ctx context.Context, timeout time.Duration) (context.Context, context.CancelFunc) {
+	return context.WithTimeoutCause(ctx, timeout, errTimeout)
+}
+
+var errTimeout = errors.New("TUTTI_START_TIMEOUT has passed")
