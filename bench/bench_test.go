@@ -69,8 +69,10 @@ func TestCProgramNoticesWrongData(t *testing.T) {
 	p := peer.Need(t, peer.Debian)
 	program := p.Program(t, "cbench/cbench.c", "testdata/corrupt.c")
 	for _, argument := range []string{"pingpong:8", "pingpong:70001", "allreduce:1K"} {
-		out, err := p.Command(t.Context(), peer.Job{Ranks: 2}, program, "-t", "0.001", argument).CombinedOutput()
-		if err == nil || !strings.Contains(string(out), "wrong data arrived") {
+		// Through a file, because Hydra may drop what ranks print just before an abort.
+		log := filepath.Join(t.TempDir(), "log")
+		err := p.Command(t.Context(), peer.Job{Ranks: 2}, "sh", "-c", `exec "$@" 2>>"$0"`, log, program, "-t", "0.001", argument).Run()
+		if out, _ := os.ReadFile(log); err == nil || !strings.Contains(string(out), "wrong data arrived") {
 			t.Errorf("%s: error %v, output:\n%s", argument, err, out)
 		}
 	}
