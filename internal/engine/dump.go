@@ -65,3 +65,19 @@ func (r *request) describe() string {
 	}
 	return ""
 }
+
+// NameOf returns the name of a channel.
+func (e *Engine) NameOf(ch *Channel) string {
+	e.lock()
+	defer e.unlock()
+	return ch.Name
+}
+
+// Rename changes the name of channels.
+func (e *Engine) Rename(name string, channels ...*Channel) {
+	e.lock()
+	defer e.unlock()
+	for _, ch := range channels {
+		ch.Name = name
+	}
+}

@@ -31,7 +31,9 @@ type Config struct {
 	Remote     []transport.Transport // reach the others; best first
 	Crowded    bool                  // the host has more ranks than processors
 	Algorithms []string              // collective algorithms to prefer wherever they apply
-	Unbuffered bool                  // no send completes before its receive has started
+	// Lost, if not nil, hears of the first peer whose absence fails a call. It must not block.
+	Lost       func(peer int)
+	Unbuffered bool // no send completes before its receive has started
 }
 
 // A Channel is a space of messages: a communicator has one for point-to-point calls and
@@ -98,7 +100,7 @@ func (e *Engine) Kill() error { return e.shutDown(false) }
 
 func (e *Engine) shutDown(orderly bool) error {
 	e.lock()
-	if e.leaving {
+	if e.closed != nil || e.leaving && orderly {
 		e.unlock()
 		return errClosed()
 	}
@@ -110,6 +112,10 @@ func (e *Engine) shutDown(orderly bool) error {
 	}
 	for e.callouts > 0 {
 		e.yield()
+	}
+	if e.closed != nil { // killed meanwhile
+		e.unlock()
+		return errClosed()
 	}
 	e.closed = errClosed()
 	for _, page := range e.peers {
@@ -133,7 +139,7 @@ func (e *Engine) shutDown(orderly bool) error {
 }
 
 func (e *Engine) awaitBacklog() {
-	if len(e.backlog) > 0 {
+	if len(e.backlog) > 0 && e.closed == nil {
 		e.flushed = e.newRequest(event)
 		_ = e.await(context.Background(), e.flushed) // it fails only with its context
 		e.flushed = nil

@@ -98,6 +98,7 @@ func (e *Engine) lost(ch *Channel, p *peer) error {
 	if e.closed != nil {
 		return e.closed
 	}
+	e.blame(p.id)
 	var err *fault.Error
 	switch name := ch.nameOf(p.id); {
 	case p.death != nil:
@@ -109,6 +110,13 @@ func (e *Engine) lost(ch *Channel, p *peer) error {
 	}
 	err.Peer = ch.Peers.Rank(int(p.id))
 	return err
+}
+
+func (e *Engine) blame(peer int32) {
+	if e.Lost != nil {
+		e.Lost(int(peer))
+		e.Lost = nil
+	}
 }
 
 func (ch *Channel) nameOf(peer int32) string {
@@ -160,6 +168,9 @@ func (e *Engine) revoke(channel uint64, why cause) {
 		e.revoked = map[uint64]cause{}
 	}
 	e.revoked[channel] = why
+	if why.class == fault.ProcFailed {
+		e.blame(why.peer)
+	}
 	for _, r := range e.requests {
 		if r.kind == collective && r.run != nil && r.channel.ID == channel {
 			e.doom(r.run, why.errorIn(r.channel))
