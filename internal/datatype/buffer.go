@@ -82,9 +82,11 @@ func Copy(dst, src Buffer) {
 	}
 }
 
-// copyScattered goes through a stage that stays in the first-level cache.
+// stageSize is the size of a temporary piece of a stream, which stays in the first-level cache.
+const stageSize = 4096
+
 func copyScattered(dst, src Buffer) {
-	var stage [4096]byte
+	var stage [stageSize]byte
 	total := min(dst.Len(), src.Len())
 	for offset := 0; offset < total; offset += len(stage) {
 		chunk := stage[:min(len(stage), total-offset)]

@@ -5,9 +5,13 @@ import (
 	"unsafe"
 )
 
-// tileItems is how many items of few runs are copied a run at a time. Their cache lines must
-// stay in the first-level cache from one run to the next.
-const tileItems = 64
+const (
+	// tileItems is how many items of few runs are copied a run at a time. Their cache lines must
+	// stay in the first-level cache from one run to the next.
+	tileItems = 64
+	// sliceBytes bounds one stay in assembly, where a goroutine cannot be preempted.
+	sliceBytes = 256 << 10
+)
 
 // A direction says whether bytes go to the packed stream or come from it.
 //
@@ -52,7 +56,7 @@ func (d direction) repeated(item piece, stride int, offsets []int, mem unsafe.Po
 		}
 		count, n := 1, min(item.size-skip, len(packed))
 		if n == item.size && (item.node == nil || offsets == nil && item.node.few != nil) {
-			count = len(packed) / item.size
+			count = max(1, min(len(packed), sliceBytes)/item.size)
 			n = count * item.size
 		}
 		switch {
@@ -60,19 +64,22 @@ func (d direction) repeated(item piece, stride int, offsets []int, mem unsafe.Po
 			d.node(item.node, unsafe.Add(mem, offset), skip, packed[:n])
 		case offsets != nil:
 			d.scattered(mem, offsets[i:i+count], unsafe.Pointer(&packed[0]), item.size)
-		case item.node == nil:
-			d.strided(unsafe.Add(mem, offset), stride, unsafe.Pointer(&packed[0]), item.size, item.size, count)
 		default:
-			d.tiled(item, unsafe.Add(mem, offset), stride, packed[:n], count)
+			d.items(item, unsafe.Add(mem, offset), stride, packed[:n], count)
 		}
 		i, skip, packed = i+count, 0, packed[n:]
 	}
 }
 
-// tiled moves count whole items of few runs each. It takes the same run of many items in one
-// loop, where taking an item at a time would choose a loop for every run.
-func (d direction) tiled(item piece, mem unsafe.Pointer, stride int, packed []byte, count int) {
-	for i := 0; i < count; i += tileItems {
+// items moves count whole items of one or few runs each. It takes the same run of many items in
+// one loop, where taking an item at a time would choose a loop for every run.
+func (d direction) items(item piece, mem unsafe.Pointer, stride int, packed []byte, count int) {
+	i := d.squeezed(item, mem, stride, unsafe.Pointer(&packed[0]), count)
+	if item.node == nil && i < count {
+		d.strided(unsafe.Add(mem, i*stride), stride, unsafe.Pointer(&packed[i*item.size]), item.size, item.size, count-i)
+		return
+	}
+	for ; i < count; i += tileItems {
 		start := i * item.size
 		for _, run := range item.node.few {
 			d.strided(unsafe.Add(mem, i*stride+run.offset), stride, unsafe.Pointer(&packed[start]), item.size, run.size, min(tileItems, count-i))
@@ -89,12 +96,12 @@ func (d direction) mixed(n *node, mem unsafe.Pointer, from int, packed []byte) {
 		switch {
 		case n.nodes != nil:
 			d.node(n.nodes[i], unsafe.Add(mem, n.offsets[i]), skip, packed[:size])
-		case skip > 0 || size == len(packed):
+		case skip > 0 || size >= min(len(packed), sliceBytes):
 			d.run(unsafe.Add(mem, n.offsets[i]+skip), packed[:size])
 		default:
-			next = n.pieceAt(from + len(packed))
+			next = n.pieceAt(from + min(len(packed), sliceBytes))
 			size = n.starts[next] - from
-			d.runs(mem, n.offsets[i:next], n.starts[i:next+1], packed)
+			d.runs(mem, n.offsets[i:next], n.starts[i:next+1], packed[:size])
 		}
 		i, from, packed = next, from+size, packed[size:]
 	}

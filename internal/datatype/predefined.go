@@ -3,7 +3,7 @@ package datatype
 import "math"
 
 // The constructors in this file are single expressions, so the compiler lays the predefined
-// types out as static data.
+// types out as static data. Only a few pointers between them are stored at start-up.
 
 // basic returns a type of one element; external is its size in external32.
 func basic(name string, kind Kind, size, align, external int) *Type {
