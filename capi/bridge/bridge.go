@@ -36,8 +36,6 @@ static struct copied copy_attribute(word fn, word object, word keyval, word extr
 }
 
 static void flush_stdout(void) { fflush(stdout); }
-
-extern char **environ;
 */
 import "C"
 
@@ -112,14 +110,21 @@ func CopyAttribute(fn uintptr, object, keyval int, extra, value uintptr) (copied
 // Thread returns the calling thread's pthread_t.
 func Thread() uintptr { return uintptr(C.pthread_self()) }
 
-// Environ returns C's environment. Go's own is the one with which the process started.
-func Environ() []string {
-	var all []string
-	for entry := C.environ; entry != nil && *entry != nil; entry = (**C.char)(unsafe.Add(unsafe.Pointer(entry), 8)) {
-		all = append(all, C.GoString(*entry))
-	}
-	return all
+// Getenv reads C's environment. Go's own is the one with which the process started.
+func Getenv(name string) string {
+	terminated := append([]byte(name), 0)
+	return C.GoString(C.getenv((*C.char)(unsafe.Pointer(&terminated[0]))))
 }
+
+// Allocate returns memory from C's heap, or 0. The alignment is a power of two.
+func Allocate(size, alignment int) uintptr {
+	var start unsafe.Pointer
+	C.posix_memalign(&start, C.size_t(alignment), C.size_t(size))
+	return uintptr(start)
+}
+
+// Free releases what Allocate returned.
+func Free(start unsafe.Pointer) { C.free(start) }
 
 // FlushStdout writes out what the program has printed through stdio.
 func FlushStdout() { C.flush_stdout() }

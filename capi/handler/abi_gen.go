@@ -3,48 +3,48 @@
 package handler
 
 var abiCalls = [...]func(*call) error{
-	unsupported, // Abi_get_fortran_booleans
-	unsupported, // Abi_get_fortran_info
-	unsupported, // Abi_get_info
+	callAbiGetFortranBooleans,
+	callAbiGetFortranInfo,
+	callAbiGetInfo,
 	callAbiGetVersion,
-	unsupported, // Abi_set_fortran_booleans
-	unsupported, // Abi_set_fortran_info
-	nil,         // Comm_c2f never enters Go
-	nil,         // Comm_f2c never enters Go
-	nil,         // Comm_fromint never enters Go
-	nil,         // Comm_toint never enters Go
-	nil,         // Errhandler_c2f never enters Go
-	nil,         // Errhandler_f2c never enters Go
-	nil,         // Errhandler_fromint never enters Go
-	nil,         // Errhandler_toint never enters Go
-	nil,         // File_c2f never enters Go
-	nil,         // File_f2c never enters Go
-	nil,         // File_fromint never enters Go
-	nil,         // File_toint never enters Go
-	nil,         // Group_c2f never enters Go
-	nil,         // Group_f2c never enters Go
-	nil,         // Group_fromint never enters Go
-	nil,         // Group_toint never enters Go
-	nil,         // Info_c2f never enters Go
-	nil,         // Info_f2c never enters Go
-	nil,         // Info_fromint never enters Go
-	nil,         // Info_toint never enters Go
-	nil,         // Message_c2f never enters Go
-	nil,         // Message_f2c never enters Go
-	nil,         // Message_fromint never enters Go
-	nil,         // Message_toint never enters Go
-	nil,         // Op_c2f never enters Go
-	nil,         // Op_f2c never enters Go
-	nil,         // Op_fromint never enters Go
-	nil,         // Op_toint never enters Go
-	nil,         // Request_c2f never enters Go
-	nil,         // Request_f2c never enters Go
-	nil,         // Request_fromint never enters Go
-	nil,         // Request_toint never enters Go
-	nil,         // Session_c2f never enters Go
-	nil,         // Session_f2c never enters Go
-	nil,         // Session_fromint never enters Go
-	nil,         // Session_toint never enters Go
+	callAbiSetFortranBooleans,
+	callAbiSetFortranInfo,
+	nil, // Comm_c2f never enters Go
+	nil, // Comm_f2c never enters Go
+	nil, // Comm_fromint never enters Go
+	nil, // Comm_toint never enters Go
+	nil, // Errhandler_c2f never enters Go
+	nil, // Errhandler_f2c never enters Go
+	nil, // Errhandler_fromint never enters Go
+	nil, // Errhandler_toint never enters Go
+	nil, // File_c2f never enters Go
+	nil, // File_f2c never enters Go
+	nil, // File_fromint never enters Go
+	nil, // File_toint never enters Go
+	nil, // Group_c2f never enters Go
+	nil, // Group_f2c never enters Go
+	nil, // Group_fromint never enters Go
+	nil, // Group_toint never enters Go
+	nil, // Info_c2f never enters Go
+	nil, // Info_f2c never enters Go
+	nil, // Info_fromint never enters Go
+	nil, // Info_toint never enters Go
+	nil, // Message_c2f never enters Go
+	nil, // Message_f2c never enters Go
+	nil, // Message_fromint never enters Go
+	nil, // Message_toint never enters Go
+	nil, // Op_c2f never enters Go
+	nil, // Op_f2c never enters Go
+	nil, // Op_fromint never enters Go
+	nil, // Op_toint never enters Go
+	nil, // Request_c2f never enters Go
+	nil, // Request_f2c never enters Go
+	nil, // Request_fromint never enters Go
+	nil, // Request_toint never enters Go
+	nil, // Session_c2f never enters Go
+	nil, // Session_f2c never enters Go
+	nil, // Session_fromint never enters Go
+	nil, // Session_toint never enters Go
 	callStatusC2f,
 	callStatusC2f08,
 	callStatusF082c,
@@ -61,12 +61,68 @@ var abiCalls = [...]func(*call) error{
 	nil, // Win_toint never enters Go
 }
 
+func callAbiGetFortranBooleans(c *call) error {
+	if c.Args[3] == 0 {
+		return nullPointer("is_set")
+	}
+	isSetOut, failed := mpiAbiGetFortranBooleans(c.Args[0], c.address(1), c.address(2))
+	if failed != nil {
+		return failed
+	}
+	c.address(3).setFlag(isSetOut)
+	return nil
+}
+
+func callAbiGetFortranInfo(c *call) error {
+	if c.Args[0] == 0 {
+		return nullPointer("info")
+	}
+	infoOut, failed := mpiAbiGetFortranInfo()
+	if failed != nil {
+		return failed
+	}
+	infos.put(c.address(0), infoOut)
+	return nil
+}
+
+func callAbiGetInfo(c *call) error {
+	if c.Args[0] == 0 {
+		return nullPointer("info")
+	}
+	infoOut, failed := mpiAbiGetInfo()
+	if failed != nil {
+		return failed
+	}
+	infos.put(c.address(0), infoOut)
+	return nil
+}
+
 func callAbiGetVersion(c *call) error {
 	if c.Args[0] == 0 {
 		return nullPointer("abi_major")
 	}
 	if c.Args[1] == 0 {
 		return nullPointer("abi_minor")
+	}
+	return nil
+}
+
+func callAbiSetFortranBooleans(c *call) error {
+	failed := mpiAbiSetFortranBooleans(c.Args[0], c.address(1), c.address(2))
+	if failed != nil {
+		return failed
+	}
+	return nil
+}
+
+func callAbiSetFortranInfo(c *call) error {
+	infoIn, err := infos.get(c.Args[0], "info")
+	if err != nil {
+		return err
+	}
+	failed := mpiAbiSetFortranInfo(infoIn)
+	if failed != nil {
+		return failed
 	}
 	return nil
 }

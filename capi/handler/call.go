@@ -35,6 +35,8 @@ func Attach(l *bridge.Library) bool {
 	library = l
 	chooseABI(l.MPICH != 0)
 	defineErrhandlers()
+	infos.define(infoConstants.out(stdInfoEnv), infoEnv)
+	messages.define(messageConstants.out(stdMessageNoProc), &noMessage)
 	defineTypes()
 	defineOps()
 	defineGroups()

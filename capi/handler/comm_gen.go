@@ -7,13 +7,13 @@ var commCalls = [...]func(*call) error{
 	callCommCreate,
 	unsupported, // Comm_create_from_group
 	callCommCreateGroup,
-	unsupported, // Comm_disconnect
+	callCommDisconnect,
 	callCommDup,
 	callCommDupWithInfo,
-	unsupported, // Comm_free
+	callCommFree,
 	callCommGetInfo,
 	callCommGetName,
-	unsupported, // Comm_get_parent
+	callCommGetParent,
 	callCommGroup,
 	callCommIdup,
 	callCommIdupWithInfo,
@@ -37,13 +37,87 @@ func callCommCreate(c *call) error { return blame(comms.find(c.Args[0]), unsuppo
 
 func callCommCreateGroup(c *call) error { return blame(comms.find(c.Args[0]), unsupported(c)) }
 
+func callCommDisconnect(c *call) error {
+	if c.Args[0] == 0 {
+		return nullPointer("comm")
+	}
+	commIn, err := comms.getToFree(c.address(0).get(abi.handleWidth), "comm")
+	if err != nil {
+		return err
+	}
+	failed := mpiCommDisconnect(commIn)
+	if failed != nil {
+		return blame(commIn, failed)
+	}
+	comms.release(commIn)
+	comms.put(c.address(0), nil)
+	return nil
+}
+
 func callCommDup(c *call) error { return blame(comms.find(c.Args[0]), unsupported(c)) }
 
 func callCommDupWithInfo(c *call) error { return blame(comms.find(c.Args[0]), unsupported(c)) }
 
-func callCommGetInfo(c *call) error { return blame(comms.find(c.Args[0]), unsupported(c)) }
+func callCommFree(c *call) error {
+	if c.Args[0] == 0 {
+		return nullPointer("comm")
+	}
+	commIn, err := comms.getToFree(c.address(0).get(abi.handleWidth), "comm")
+	if err != nil {
+		return err
+	}
+	failed := mpiCommFree(commIn)
+	if failed != nil {
+		return blame(commIn, failed)
+	}
+	comms.release(commIn)
+	comms.put(c.address(0), nil)
+	return nil
+}
 
-func callCommGetName(c *call) error { return blame(comms.find(c.Args[0]), unsupported(c)) }
+func callCommGetInfo(c *call) error {
+	commIn, err := comms.get(c.Args[0], "comm")
+	if err != nil {
+		return err
+	}
+	if c.Args[1] == 0 {
+		return blame(commIn, nullPointer("info_used"))
+	}
+	infoUsedOut, failed := mpiCommGetInfo(commIn)
+	if failed != nil {
+		return blame(commIn, failed)
+	}
+	infos.put(c.address(1), infoUsedOut)
+	return nil
+}
+
+func callCommGetName(c *call) error {
+	commIn, err := comms.getOrNull(c.Args[0], "comm")
+	if err != nil {
+		return err
+	}
+	if c.Args[2] == 0 {
+		return blame(commIn, nullPointer("resultlen"))
+	}
+	resultlenOut, failed := mpiCommGetName(commIn, c.address(1))
+	if failed != nil {
+		return blame(commIn, failed)
+	}
+	c.address(2).set(4, resultlenOut)
+	return nil
+}
+
+func callCommGetParent(c *call) error {
+	if c.Args[0] == 0 {
+		return nullPointer("parent")
+	}
+	parentOut, failed := mpiCommGetParent()
+	if failed != nil {
+		return failed
+	}
+	comms.put(c.address(0), parentOut)
+	return nil
+}
 
 func callCommGroup(c *call) error { return blame(comms.find(c.Args[0]), unsupported(c)) }
 
@@ -51,17 +125,72 @@ func callCommIdup(c *call) error { return blame(comms.find(c.Args[0]), unsupport
 
 func callCommIdupWithInfo(c *call) error { return blame(comms.find(c.Args[0]), unsupported(c)) }
 
-func callCommRank(c *call) error { return blame(comms.find(c.Args[0]), unsupported(c)) }
+func callCommRank(c *call) error {
+	commIn, err := comms.get(c.Args[0], "comm")
+	if err != nil {
+		return err
+	}
+	if c.Args[1] == 0 {
+		return blame(commIn, nullPointer("rank"))
+	}
+	rankOut, failed := mpiCommRank(commIn)
+	if failed != nil {
+		return blame(commIn, failed)
+	}
+	c.address(1).set(4, rankOut)
+	return nil
+}
 
 func callCommRemoteGroup(c *call) error { return blame(comms.find(c.Args[0]), unsupported(c)) }
 
 func callCommRemoteSize(c *call) error { return blame(comms.find(c.Args[0]), unsupported(c)) }
 
-func callCommSetInfo(c *call) error { return blame(comms.find(c.Args[0]), unsupported(c)) }
+func callCommSetInfo(c *call) error {
+	commIn, err := comms.get(c.Args[0], "comm")
+	if err != nil {
+		return err
+	}
+	infoIn, err := infos.getOrNull(c.Args[1], "info")
+	if err != nil {
+		return blame(commIn, err)
+	}
+	failed := mpiCommSetInfo(commIn, infoIn)
+	if failed != nil {
+		return blame(commIn, failed)
+	}
+	return nil
+}
 
-func callCommSetName(c *call) error { return blame(comms.find(c.Args[0]), unsupported(c)) }
+func callCommSetName(c *call) error {
+	commIn, err := comms.get(c.Args[0], "comm")
+	if err != nil {
+		return err
+	}
+	if c.Args[1] == 0 {
+		return blame(commIn, nullPointer("comm_name"))
+	}
+	failed := mpiCommSetName(commIn, c.address(1).text())
+	if failed != nil {
+		return blame(commIn, failed)
+	}
+	return nil
+}
 
-func callCommSize(c *call) error { return blame(comms.find(c.Args[0]), unsupported(c)) }
+func callCommSize(c *call) error {
+	commIn, err := comms.get(c.Args[0], "comm")
+	if err != nil {
+		return err
+	}
+	if c.Args[1] == 0 {
+		return blame(commIn, nullPointer("size"))
+	}
+	sizeOut, failed := mpiCommSize(commIn)
+	if failed != nil {
+		return blame(commIn, failed)
+	}
+	c.address(1).set(4, sizeOut)
+	return nil
+}
 
 func callCommSplit(c *call) error { return blame(comms.find(c.Args[0]), unsupported(c)) }
 

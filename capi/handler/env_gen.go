@@ -4,37 +4,88 @@ package handler
 
 var envCalls = [...]func(*call) error{
 	callAbort,
-	unsupported, // Alloc_mem
-	unsupported, // Finalize
+	callAllocMem,
+	callFinalize,
 	callFinalized,
-	unsupported, // Free_mem
-	unsupported, // Get_hw_resource_info
+	callFreeMem,
+	callGetHwResourceInfo,
 	callGetLibraryVersion,
-	unsupported, // Get_processor_name
+	callGetProcessorName,
 	callGetVersion,
-	unsupported, // Group_from_session_pset
-	unsupported, // Init
-	unsupported, // Init_thread
+	callGroupFromSessionPset,
+	callInit,
+	callInitThread,
 	callInitialized,
 	callIsThreadMain,
-	nil,         // Pcontrol never enters Go
-	unsupported, // Query_thread
-	unsupported, // Session_finalize
-	unsupported, // Session_get_info
-	unsupported, // Session_get_nth_pset
-	unsupported, // Session_get_num_psets
-	unsupported, // Session_get_pset_info
-	unsupported, // Session_init
-	nil,         // Wtick never enters Go
-	nil,         // Wtime never enters Go
+	nil, // Pcontrol never enters Go
+	callQueryThread,
+	callSessionFinalize,
+	callSessionGetInfo,
+	callSessionGetNthPset,
+	callSessionGetNumPsets,
+	callSessionGetPsetInfo,
+	callSessionInit,
+	nil, // Wtick never enters Go
+	nil, // Wtime never enters Go
 }
 
-func callAbort(c *call) error { return blame(comms.find(c.Args[0]), unsupported(c)) }
+func callAbort(c *call) error {
+	commIn := comms.find(c.Args[0])
+	failed := mpiAbort(commIn, c.Args[1])
+	if failed != nil {
+		return blame(commIn, failed)
+	}
+	return nil
+}
+
+func callAllocMem(c *call) error {
+	infoIn, err := infos.getOrNull(c.Args[1], "info")
+	if err != nil {
+		return err
+	}
+	if c.Args[2] == 0 {
+		return nullPointer("baseptr")
+	}
+	baseptrOut, failed := mpiAllocMem(c.Args[0], infoIn)
+	if failed != nil {
+		return failed
+	}
+	c.address(2).set(8, int(baseptrOut))
+	return nil
+}
+
+func callFinalize(c *call) error {
+	failed := mpiFinalize()
+	if failed != nil {
+		return failed
+	}
+	return nil
+}
 
 func callFinalized(c *call) error {
 	if c.Args[0] == 0 {
 		return nullPointer("flag")
 	}
+	return nil
+}
+
+func callFreeMem(c *call) error {
+	failed := mpiFreeMem(c.address(0))
+	if failed != nil {
+		return failed
+	}
+	return nil
+}
+
+func callGetHwResourceInfo(c *call) error {
+	if c.Args[0] == 0 {
+		return nullPointer("hw_info")
+	}
+	hwInfoOut, failed := mpiGetHwResourceInfo()
+	if failed != nil {
+		return failed
+	}
+	infos.put(c.address(0), hwInfoOut)
 	return nil
 }
 
@@ -48,6 +99,18 @@ func callGetLibraryVersion(c *call) error {
 	return nil
 }
 
+func callGetProcessorName(c *call) error {
+	if c.Args[1] == 0 {
+		return nullPointer("resultlen")
+	}
+	resultlenOut, failed := mpiGetProcessorName(c.address(0))
+	if failed != nil {
+		return failed
+	}
+	c.address(1).set(4, resultlenOut)
+	return nil
+}
+
 func callGetVersion(c *call) error {
 	if c.Args[0] == 0 {
 		return nullPointer("version")
@@ -55,6 +118,49 @@ func callGetVersion(c *call) error {
 	if c.Args[1] == 0 {
 		return nullPointer("subversion")
 	}
+	return nil
+}
+
+func callGroupFromSessionPset(c *call) error {
+	sessionIn, err := sessions.get(c.Args[0], "session")
+	if err != nil {
+		return err
+	}
+	if c.Args[1] == 0 {
+		return blame(sessionIn, nullPointer("pset_name"))
+	}
+	if c.Args[2] == 0 {
+		return blame(sessionIn, nullPointer("newgroup"))
+	}
+	newgroupOut, failed := mpiGroupFromSessionPset(sessionIn, c.address(1).text())
+	if failed != nil {
+		return blame(sessionIn, failed)
+	}
+	groups.put(c.address(2), newgroupOut)
+	return nil
+}
+
+func callInit(c *call) error {
+	failed := mpiInit(c.address(0), c.address(1))
+	if failed != nil {
+		return failed
+	}
+	return nil
+}
+
+func callInitThread(c *call) error {
+	requiredIn, err := threadValues.in(c.Args[2], "required")
+	if err != nil {
+		return err
+	}
+	if c.Args[3] == 0 {
+		return nullPointer("provided")
+	}
+	providedOut, failed := mpiInitThread(c.address(0), c.address(1), requiredIn)
+	if failed != nil {
+		return failed
+	}
+	c.address(3).set(4, threadValues.out(providedOut))
 	return nil
 }
 
@@ -69,5 +175,130 @@ func callIsThreadMain(c *call) error {
 	if c.Args[0] == 0 {
 		return nullPointer("flag")
 	}
+	return nil
+}
+
+func callQueryThread(c *call) error {
+	if c.Args[0] == 0 {
+		return nullPointer("provided")
+	}
+	providedOut, failed := mpiQueryThread()
+	if failed != nil {
+		return failed
+	}
+	c.address(0).set(4, threadValues.out(providedOut))
+	return nil
+}
+
+func callSessionFinalize(c *call) error {
+	if c.Args[0] == 0 {
+		return nullPointer("session")
+	}
+	sessionIn, err := sessions.getToFree(c.address(0).get(abi.handleWidth), "session")
+	if err != nil {
+		return err
+	}
+	failed := mpiSessionFinalize(sessionIn)
+	if failed != nil {
+		return blame(sessionIn, failed)
+	}
+	sessions.release(sessionIn)
+	sessions.put(c.address(0), nil)
+	return nil
+}
+
+func callSessionGetInfo(c *call) error {
+	sessionIn, err := sessions.get(c.Args[0], "session")
+	if err != nil {
+		return err
+	}
+	if c.Args[1] == 0 {
+		return blame(sessionIn, nullPointer("info_used"))
+	}
+	infoUsedOut, failed := mpiSessionGetInfo(sessionIn)
+	if failed != nil {
+		return blame(sessionIn, failed)
+	}
+	infos.put(c.address(1), infoUsedOut)
+	return nil
+}
+
+func callSessionGetNthPset(c *call) error {
+	sessionIn, err := sessions.get(c.Args[0], "session")
+	if err != nil {
+		return err
+	}
+	infoIn, err := infos.getOrNull(c.Args[1], "info")
+	if err != nil {
+		return blame(sessionIn, err)
+	}
+	if c.Args[3] == 0 {
+		return blame(sessionIn, nullPointer("pset_len"))
+	}
+	psetLenIn := c.address(3).get(4)
+	psetLenOut, failed := mpiSessionGetNthPset(sessionIn, infoIn, c.Args[2], psetLenIn, c.address(4))
+	if failed != nil {
+		return blame(sessionIn, failed)
+	}
+	c.address(3).set(4, psetLenOut)
+	return nil
+}
+
+func callSessionGetNumPsets(c *call) error {
+	sessionIn, err := sessions.get(c.Args[0], "session")
+	if err != nil {
+		return err
+	}
+	infoIn, err := infos.getOrNull(c.Args[1], "info")
+	if err != nil {
+		return blame(sessionIn, err)
+	}
+	if c.Args[2] == 0 {
+		return blame(sessionIn, nullPointer("npset_names"))
+	}
+	npsetNamesOut, failed := mpiSessionGetNumPsets(sessionIn, infoIn)
+	if failed != nil {
+		return blame(sessionIn, failed)
+	}
+	c.address(2).set(4, npsetNamesOut)
+	return nil
+}
+
+func callSessionGetPsetInfo(c *call) error {
+	sessionIn, err := sessions.get(c.Args[0], "session")
+	if err != nil {
+		return err
+	}
+	if c.Args[1] == 0 {
+		return blame(sessionIn, nullPointer("pset_name"))
+	}
+	if c.Args[2] == 0 {
+		return blame(sessionIn, nullPointer("info"))
+	}
+	infoOut, failed := mpiSessionGetPsetInfo(sessionIn, c.address(1).text())
+	if failed != nil {
+		return blame(sessionIn, failed)
+	}
+	infos.put(c.address(2), infoOut)
+	return nil
+}
+
+func callSessionInit(c *call) error {
+	errhandlerIn, err := errhandlers.getOrNull(c.Args[1], "errhandler")
+	if err != nil {
+		return err
+	}
+	infoIn, err := infos.getOrNull(c.Args[0], "info")
+	if err != nil {
+		return blame(errhandlerIn, err)
+	}
+	if c.Args[2] == 0 {
+		return blame(errhandlerIn, nullPointer("session"))
+	}
+	sessionOut, failed := mpiSessionInit(infoIn, errhandlerIn)
+	if failed != nil {
+		return blame(errhandlerIn, failed)
+	}
+	sessions.put(c.address(2), sessionOut)
 	return nil
 }

@@ -6,6 +6,7 @@ import "github.com/tutti-mpi/tutti/internal/group"
 type Group struct {
 	object
 	*group.Group
+	session *Session // from which it derives, or nil
 }
 
 func defineGroups() { groups.define(groupConstants.out(stdGroupEmpty), &Group{Group: group.Of(nil)}) }

@@ -143,7 +143,7 @@ func (t *table[T, P]) load(a array, n int) ([]*T, error) {
 	found := make([]*T, n)
 	for i := range found {
 		if found[i] = t.find(a.get(i)); found[i] == nil {
-			return nil, t.invalid(a.get(i), fmt.Sprintf("%s[%d]", a.name, i))
+			return nil, t.invalid(a.get(i), a.element(i))
 		}
 	}
 	return found, nil

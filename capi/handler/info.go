@@ -16,6 +16,9 @@ type Info struct {
 	*info.Info
 }
 
+// infoEnv is MPI_INFO_ENV, which MPI_Init fills.
+var infoEnv = newInfo()
+
 func newInfo(pairs ...info.Pair) *Info {
 	created := &Info{Info: new(info.Info)}
 	for _, pair := range pairs {

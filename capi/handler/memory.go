@@ -1,6 +1,7 @@
 package handler
 
 import (
+	"fmt"
 	"math"
 	"slices"
 	"unsafe"
@@ -104,6 +105,9 @@ func (a array) at(i int) address { return a.start + address(i*a.width) }
 
 func (a array) get(i int) int    { return a.at(i).get(a.width) }
 func (a array) set(i, value int) { a.at(i).set(a.width, value) }
+
+// element names element i in an error.
+func (a array) element(i int) string { return fmt.Sprintf("%s[%d]", a.name, i) }
 
 // check reports whether the array can have n elements.
 func (a array) check(n int) error {

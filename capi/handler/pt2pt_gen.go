@@ -5,17 +5,17 @@ package handler
 var pt2ptCalls = [...]func(*call) error{
 	callBsend,
 	callBsendInit,
-	unsupported, // Buffer_attach
-	unsupported, // Buffer_detach
-	unsupported, // Buffer_flush
-	unsupported, // Buffer_iflush
+	callBufferAttach,
+	callBufferDetach,
+	callBufferFlush,
+	callBufferIflush,
 	callCommAttachBuffer,
 	callCommDetachBuffer,
 	callCommFlushBuffer,
 	callCommIflushBuffer,
 	callIbsend,
 	callImprobe,
-	unsupported, // Imrecv
+	callImrecv,
 	callIprobe,
 	callIrecv,
 	callIrsend,
@@ -24,7 +24,7 @@ var pt2ptCalls = [...]func(*call) error{
 	callIsendrecvReplace,
 	callIssend,
 	callMprobe,
-	unsupported, // Mrecv
+	callMrecv,
 	callProbe,
 	callRecv,
 	callRecvInit,
@@ -34,64 +34,908 @@ var pt2ptCalls = [...]func(*call) error{
 	callSendInit,
 	callSendrecv,
 	callSendrecvReplace,
-	unsupported, // Session_attach_buffer
-	unsupported, // Session_detach_buffer
-	unsupported, // Session_flush_buffer
-	unsupported, // Session_iflush_buffer
+	callSessionAttachBuffer,
+	callSessionDetachBuffer,
+	callSessionFlushBuffer,
+	callSessionIflushBuffer,
 	callSsend,
 	callSsendInit,
 }
 
-func callBsend(c *call) error { return blame(comms.find(c.Args[5]), unsupported(c)) }
+func callBsend(c *call) error {
+	commIn, err := comms.get(c.Args[5], "comm")
+	if err != nil {
+		return err
+	}
+	bufIn, err := c.address(0).buffer(false, "buf")
+	if err != nil {
+		return blame(commIn, err)
+	}
+	datatypeIn, err := types.get(c.Args[2], "datatype")
+	if err != nil {
+		return blame(commIn, err)
+	}
+	destIn, err := destValues.in(c.Args[3], "dest")
+	if err != nil {
+		return blame(commIn, err)
+	}
+	failed := mpiBsend(bufIn, c.Args[1], datatypeIn, destIn, c.Args[4], commIn)
+	if failed != nil {
+		return blame(commIn, failed)
+	}
+	return nil
+}
 
-func callBsendInit(c *call) error { return blame(comms.find(c.Args[5]), unsupported(c)) }
+func callBsendInit(c *call) error {
+	commIn, err := comms.get(c.Args[5], "comm")
+	if err != nil {
+		return err
+	}
+	bufIn, err := c.address(0).buffer(false, "buf")
+	if err != nil {
+		return blame(commIn, err)
+	}
+	datatypeIn, err := types.get(c.Args[2], "datatype")
+	if err != nil {
+		return blame(commIn, err)
+	}
+	destIn, err := destValues.in(c.Args[3], "dest")
+	if err != nil {
+		return blame(commIn, err)
+	}
+	if c.Args[6] == 0 {
+		return blame(commIn, nullPointer("request"))
+	}
+	requestOut, failed := mpiBsendInit(bufIn, c.Args[1], datatypeIn, destIn, c.Args[4], commIn)
+	if failed != nil {
+		return blame(commIn, failed)
+	}
+	requests.put(c.address(6), requestOut)
+	return nil
+}
 
-func callCommAttachBuffer(c *call) error { return blame(comms.find(c.Args[0]), unsupported(c)) }
+func callBufferAttach(c *call) error {
+	failed := mpiBufferAttach(c.address(0), c.Args[1])
+	if failed != nil {
+		return failed
+	}
+	return nil
+}
 
-func callCommDetachBuffer(c *call) error { return blame(comms.find(c.Args[0]), unsupported(c)) }
+func callBufferDetach(c *call) error {
+	if c.Args[0] == 0 {
+		return nullPointer("buffer_addr")
+	}
+	if c.Args[1] == 0 {
+		return nullPointer("size")
+	}
+	bufferAddrOut, sizeOut, failed := mpiBufferDetach()
+	if failed != nil {
+		return failed
+	}
+	c.address(0).set(8, int(bufferAddrOut))
+	c.address(1).set(c.countWidth(), sizeOut)
+	return nil
+}
 
-func callCommFlushBuffer(c *call) error { return blame(comms.find(c.Args[0]), unsupported(c)) }
+func callBufferFlush(c *call) error {
+	failed := mpiBufferFlush()
+	if failed != nil {
+		return failed
+	}
+	return nil
+}
 
-func callCommIflushBuffer(c *call) error { return blame(comms.find(c.Args[0]), unsupported(c)) }
+func callBufferIflush(c *call) error {
+	if c.Args[0] == 0 {
+		return nullPointer("request")
+	}
+	requestOut, failed := mpiBufferIflush()
+	if failed != nil {
+		return failed
+	}
+	requests.put(c.address(0), requestOut)
+	return nil
+}
 
-func callIbsend(c *call) error { return blame(comms.find(c.Args[5]), unsupported(c)) }
+func callCommAttachBuffer(c *call) error {
+	commIn, err := comms.get(c.Args[0], "comm")
+	if err != nil {
+		return err
+	}
+	failed := mpiCommAttachBuffer(commIn, c.address(1), c.Args[2])
+	if failed != nil {
+		return blame(commIn, failed)
+	}
+	return nil
+}
 
-func callImprobe(c *call) error { return blame(comms.find(c.Args[2]), unsupported(c)) }
+func callCommDetachBuffer(c *call) error {
+	commIn, err := comms.get(c.Args[0], "comm")
+	if err != nil {
+		return err
+	}
+	if c.Args[1] == 0 {
+		return blame(commIn, nullPointer("buffer_addr"))
+	}
+	if c.Args[2] == 0 {
+		return blame(commIn, nullPointer("size"))
+	}
+	bufferAddrOut, sizeOut, failed := mpiCommDetachBuffer(commIn)
+	if failed != nil {
+		return blame(commIn, failed)
+	}
+	c.address(1).set(8, int(bufferAddrOut))
+	c.address(2).set(c.countWidth(), sizeOut)
+	return nil
+}
 
-func callIprobe(c *call) error { return blame(comms.find(c.Args[2]), unsupported(c)) }
+func callCommFlushBuffer(c *call) error {
+	commIn, err := comms.get(c.Args[0], "comm")
+	if err != nil {
+		return err
+	}
+	failed := mpiCommFlushBuffer(commIn)
+	if failed != nil {
+		return blame(commIn, failed)
+	}
+	return nil
+}
 
-func callIrecv(c *call) error { return blame(comms.find(c.Args[5]), unsupported(c)) }
+func callCommIflushBuffer(c *call) error {
+	commIn, err := comms.get(c.Args[0], "comm")
+	if err != nil {
+		return err
+	}
+	if c.Args[1] == 0 {
+		return blame(commIn, nullPointer("request"))
+	}
+	requestOut, failed := mpiCommIflushBuffer(commIn)
+	if failed != nil {
+		return blame(commIn, failed)
+	}
+	requests.put(c.address(1), requestOut)
+	return nil
+}
 
-func callIrsend(c *call) error { return blame(comms.find(c.Args[5]), unsupported(c)) }
+func callIbsend(c *call) error {
+	commIn, err := comms.get(c.Args[5], "comm")
+	if err != nil {
+		return err
+	}
+	bufIn, err := c.address(0).buffer(false, "buf")
+	if err != nil {
+		return blame(commIn, err)
+	}
+	datatypeIn, err := types.get(c.Args[2], "datatype")
+	if err != nil {
+		return blame(commIn, err)
+	}
+	destIn, err := destValues.in(c.Args[3], "dest")
+	if err != nil {
+		return blame(commIn, err)
+	}
+	if c.Args[6] == 0 {
+		return blame(commIn, nullPointer("request"))
+	}
+	requestOut, failed := mpiIbsend(bufIn, c.Args[1], datatypeIn, destIn, c.Args[4], commIn)
+	if failed != nil {
+		return blame(commIn, failed)
+	}
+	requests.put(c.address(6), requestOut)
+	return nil
+}
 
-func callIsend(c *call) error { return blame(comms.find(c.Args[5]), unsupported(c)) }
+func callImprobe(c *call) error {
+	commIn, err := comms.get(c.Args[2], "comm")
+	if err != nil {
+		return err
+	}
+	sourceIn, err := sourceValues.in(c.Args[0], "source")
+	if err != nil {
+		return blame(commIn, err)
+	}
+	tagIn, err := anytagValues.in(c.Args[1], "tag")
+	if err != nil {
+		return blame(commIn, err)
+	}
+	if c.Args[3] == 0 {
+		return blame(commIn, nullPointer("flag"))
+	}
+	if c.Args[4] == 0 {
+		return blame(commIn, nullPointer("message"))
+	}
+	statusIn, err := c.address(5).status(true, "status")
+	if err != nil {
+		return blame(commIn, err)
+	}
+	flagOut, messageOut, failed := mpiImprobe(sourceIn, tagIn, commIn, statusIn)
+	if failed != nil {
+		return blame(commIn, failed)
+	}
+	c.address(3).setFlag(flagOut)
+	messages.put(c.address(4), messageOut)
+	return nil
+}
 
-func callIsendrecv(c *call) error { return blame(comms.find(c.Args[10]), unsupported(c)) }
+func callImrecv(c *call) error {
+	bufIn, err := c.address(0).buffer(false, "buf")
+	if err != nil {
+		return err
+	}
+	datatypeIn, err := types.get(c.Args[2], "datatype")
+	if err != nil {
+		return err
+	}
+	if c.Args[3] == 0 {
+		return nullPointer("message")
+	}
+	if c.Args[4] == 0 {
+		return nullPointer("request")
+	}
+	requestOut, failed := mpiImrecv(bufIn, c.Args[1], datatypeIn, array{c.address(3), abi.handleWidth, "message"})
+	if failed != nil {
+		return failed
+	}
+	requests.put(c.address(4), requestOut)
+	return nil
+}
 
-func callIsendrecvReplace(c *call) error { return blame(comms.find(c.Args[7]), unsupported(c)) }
+func callIprobe(c *call) error {
+	commIn, err := comms.get(c.Args[2], "comm")
+	if err != nil {
+		return err
+	}
+	sourceIn, err := sourceValues.in(c.Args[0], "source")
+	if err != nil {
+		return blame(commIn, err)
+	}
+	tagIn, err := anytagValues.in(c.Args[1], "tag")
+	if err != nil {
+		return blame(commIn, err)
+	}
+	if c.Args[3] == 0 {
+		return blame(commIn, nullPointer("flag"))
+	}
+	statusIn, err := c.address(4).status(true, "status")
+	if err != nil {
+		return blame(commIn, err)
+	}
+	flagOut, failed := mpiIprobe(sourceIn, tagIn, commIn, statusIn)
+	if failed != nil {
+		return blame(commIn, failed)
+	}
+	c.address(3).setFlag(flagOut)
+	return nil
+}
 
-func callIssend(c *call) error { return blame(comms.find(c.Args[5]), unsupported(c)) }
+func callIrecv(c *call) error {
+	commIn, err := comms.get(c.Args[5], "comm")
+	if err != nil {
+		return err
+	}
+	bufIn, err := c.address(0).buffer(false, "buf")
+	if err != nil {
+		return blame(commIn, err)
+	}
+	datatypeIn, err := types.get(c.Args[2], "datatype")
+	if err != nil {
+		return blame(commIn, err)
+	}
+	sourceIn, err := sourceValues.in(c.Args[3], "source")
+	if err != nil {
+		return blame(commIn, err)
+	}
+	tagIn, err := anytagValues.in(c.Args[4], "tag")
+	if err != nil {
+		return blame(commIn, err)
+	}
+	if c.Args[6] == 0 {
+		return blame(commIn, nullPointer("request"))
+	}
+	requestOut, failed := mpiIrecv(bufIn, c.Args[1], datatypeIn, sourceIn, tagIn, commIn)
+	if failed != nil {
+		return blame(commIn, failed)
+	}
+	requests.put(c.address(6), requestOut)
+	return nil
+}
 
-func callMprobe(c *call) error { return blame(comms.find(c.Args[2]), unsupported(c)) }
+func callIrsend(c *call) error {
+	commIn, err := comms.get(c.Args[5], "comm")
+	if err != nil {
+		return err
+	}
+	bufIn, err := c.address(0).buffer(false, "buf")
+	if err != nil {
+		return blame(commIn, err)
+	}
+	datatypeIn, err := types.get(c.Args[2], "datatype")
+	if err != nil {
+		return blame(commIn, err)
+	}
+	destIn, err := destValues.in(c.Args[3], "dest")
+	if err != nil {
+		return blame(commIn, err)
+	}
+	if c.Args[6] == 0 {
+		return blame(commIn, nullPointer("request"))
+	}
+	requestOut, failed := mpiIsend(bufIn, c.Args[1], datatypeIn, destIn, c.Args[4], commIn)
+	if failed != nil {
+		return blame(commIn, failed)
+	}
+	requests.put(c.address(6), requestOut)
+	return nil
+}
 
-func callProbe(c *call) error { return blame(comms.find(c.Args[2]), unsupported(c)) }
+func callIsend(c *call) error {
+	commIn, err := comms.get(c.Args[5], "comm")
+	if err != nil {
+		return err
+	}
+	bufIn, err := c.address(0).buffer(false, "buf")
+	if err != nil {
+		return blame(commIn, err)
+	}
+	datatypeIn, err := types.get(c.Args[2], "datatype")
+	if err != nil {
+		return blame(commIn, err)
+	}
+	destIn, err := destValues.in(c.Args[3], "dest")
+	if err != nil {
+		return blame(commIn, err)
+	}
+	if c.Args[6] == 0 {
+		return blame(commIn, nullPointer("request"))
+	}
+	requestOut, failed := mpiIsend(bufIn, c.Args[1], datatypeIn, destIn, c.Args[4], commIn)
+	if failed != nil {
+		return blame(commIn, failed)
+	}
+	requests.put(c.address(6), requestOut)
+	return nil
+}
 
-func callRecv(c *call) error { return blame(comms.find(c.Args[5]), unsupported(c)) }
+func callIsendrecv(c *call) error {
+	commIn, err := comms.get(c.Args[10], "comm")
+	if err != nil {
+		return err
+	}
+	sendbufIn, err := c.address(0).buffer(false, "sendbuf")
+	if err != nil {
+		return blame(commIn, err)
+	}
+	sendtypeIn, err := types.get(c.Args[2], "sendtype")
+	if err != nil {
+		return blame(commIn, err)
+	}
+	destIn, err := destValues.in(c.Args[3], "dest")
+	if err != nil {
+		return blame(commIn, err)
+	}
+	recvbufIn, err := c.address(5).buffer(false, "recvbuf")
+	if err != nil {
+		return blame(commIn, err)
+	}
+	recvtypeIn, err := types.get(c.Args[7], "recvtype")
+	if err != nil {
+		return blame(commIn, err)
+	}
+	sourceIn, err := sourceValues.in(c.Args[8], "source")
+	if err != nil {
+		return blame(commIn, err)
+	}
+	recvtagIn, err := anytagValues.in(c.Args[9], "recvtag")
+	if err != nil {
+		return blame(commIn, err)
+	}
+	if c.Args[11] == 0 {
+		return blame(commIn, nullPointer("request"))
+	}
+	requestOut, failed := mpiIsendrecv(sendbufIn, c.Args[1], sendtypeIn, destIn, c.Args[4], recvbufIn, c.Args[6], recvtypeIn, sourceIn, recvtagIn, commIn)
+	if failed != nil {
+		return blame(commIn, failed)
+	}
+	requests.put(c.address(11), requestOut)
+	return nil
+}
 
-func callRecvInit(c *call) error { return blame(comms.find(c.Args[5]), unsupported(c)) }
+func callIsendrecvReplace(c *call) error {
+	commIn, err := comms.get(c.Args[7], "comm")
+	if err != nil {
+		return err
+	}
+	bufIn, err := c.address(0).buffer(false, "buf")
+	if err != nil {
+		return blame(commIn, err)
+	}
+	datatypeIn, err := types.get(c.Args[2], "datatype")
+	if err != nil {
+		return blame(commIn, err)
+	}
+	destIn, err := destValues.in(c.Args[3], "dest")
+	if err != nil {
+		return blame(commIn, err)
+	}
+	sourceIn, err := sourceValues.in(c.Args[5], "source")
+	if err != nil {
+		return blame(commIn, err)
+	}
+	recvtagIn, err := anytagValues.in(c.Args[6], "recvtag")
+	if err != nil {
+		return blame(commIn, err)
+	}
+	if c.Args[8] == 0 {
+		return blame(commIn, nullPointer("request"))
+	}
+	requestOut, failed := mpiIsendrecvReplace(bufIn, c.Args[1], datatypeIn, destIn, c.Args[4], sourceIn, recvtagIn, commIn)
+	if failed != nil {
+		return blame(commIn, failed)
+	}
+	requests.put(c.address(8), requestOut)
+	return nil
+}
 
-func callRsend(c *call) error { return blame(comms.find(c.Args[5]), unsupported(c)) }
+func callIssend(c *call) error {
+	commIn, err := comms.get(c.Args[5], "comm")
+	if err != nil {
+		return err
+	}
+	bufIn, err := c.address(0).buffer(false, "buf")
+	if err != nil {
+		return blame(commIn, err)
+	}
+	datatypeIn, err := types.get(c.Args[2], "datatype")
+	if err != nil {
+		return blame(commIn, err)
+	}
+	destIn, err := destValues.in(c.Args[3], "dest")
+	if err != nil {
+		return blame(commIn, err)
+	}
+	if c.Args[6] == 0 {
+		return blame(commIn, nullPointer("request"))
+	}
+	requestOut, failed := mpiIssend(bufIn, c.Args[1], datatypeIn, destIn, c.Args[4], commIn)
+	if failed != nil {
+		return blame(commIn, failed)
+	}
+	requests.put(c.address(6), requestOut)
+	return nil
+}
 
-func callRsendInit(c *call) error { return blame(comms.find(c.Args[5]), unsupported(c)) }
+func callMprobe(c *call) error {
+	commIn, err := comms.get(c.Args[2], "comm")
+	if err != nil {
+		return err
+	}
+	sourceIn, err := sourceValues.in(c.Args[0], "source")
+	if err != nil {
+		return blame(commIn, err)
+	}
+	tagIn, err := anytagValues.in(c.Args[1], "tag")
+	if err != nil {
+		return blame(commIn, err)
+	}
+	if c.Args[3] == 0 {
+		return blame(commIn, nullPointer("message"))
+	}
+	statusIn, err := c.address(4).status(true, "status")
+	if err != nil {
+		return blame(commIn, err)
+	}
+	messageOut, failed := mpiMprobe(sourceIn, tagIn, commIn, statusIn)
+	if failed != nil {
+		return blame(commIn, failed)
+	}
+	messages.put(c.address(3), messageOut)
+	return nil
+}
 
-func callSend(c *call) error { return blame(comms.find(c.Args[5]), unsupported(c)) }
+func callMrecv(c *call) error {
+	bufIn, err := c.address(0).buffer(false, "buf")
+	if err != nil {
+		return err
+	}
+	datatypeIn, err := types.get(c.Args[2], "datatype")
+	if err != nil {
+		return err
+	}
+	if c.Args[3] == 0 {
+		return nullPointer("message")
+	}
+	statusIn, err := c.address(4).status(true, "status")
+	if err != nil {
+		return err
+	}
+	failed := mpiMrecv(bufIn, c.Args[1], datatypeIn, array{c.address(3), abi.handleWidth, "message"}, statusIn)
+	if failed != nil {
+		return failed
+	}
+	return nil
+}
 
-func callSendInit(c *call) error { return blame(comms.find(c.Args[5]), unsupported(c)) }
+func callProbe(c *call) error {
+	commIn, err := comms.get(c.Args[2], "comm")
+	if err != nil {
+		return err
+	}
+	sourceIn, err := sourceValues.in(c.Args[0], "source")
+	if err != nil {
+		return blame(commIn, err)
+	}
+	tagIn, err := anytagValues.in(c.Args[1], "tag")
+	if err != nil {
+		return blame(commIn, err)
+	}
+	statusIn, err := c.address(3).status(true, "status")
+	if err != nil {
+		return blame(commIn, err)
+	}
+	failed := mpiProbe(sourceIn, tagIn, commIn, statusIn)
+	if failed != nil {
+		return blame(commIn, failed)
+	}
+	return nil
+}
 
-func callSendrecv(c *call) error { return blame(comms.find(c.Args[10]), unsupported(c)) }
+func callRecv(c *call) error {
+	commIn, err := comms.get(c.Args[5], "comm")
+	if err != nil {
+		return err
+	}
+	bufIn, err := c.address(0).buffer(false, "buf")
+	if err != nil {
+		return blame(commIn, err)
+	}
+	datatypeIn, err := types.get(c.Args[2], "datatype")
+	if err != nil {
+		return blame(commIn, err)
+	}
+	sourceIn, err := sourceValues.in(c.Args[3], "source")
+	if err != nil {
+		return blame(commIn, err)
+	}
+	tagIn, err := anytagValues.in(c.Args[4], "tag")
+	if err != nil {
+		return blame(commIn, err)
+	}
+	statusIn, err := c.address(6).status(true, "status")
+	if err != nil {
+		return blame(commIn, err)
+	}
+	failed := mpiRecv(bufIn, c.Args[1], datatypeIn, sourceIn, tagIn, commIn, statusIn)
+	if failed != nil {
+		return blame(commIn, failed)
+	}
+	return nil
+}
 
-func callSendrecvReplace(c *call) error { return blame(comms.find(c.Args[7]), unsupported(c)) }
+func callRecvInit(c *call) error {
+	commIn, err := comms.get(c.Args[5], "comm")
+	if err != nil {
+		return err
+	}
+	bufIn, err := c.address(0).buffer(false, "buf")
+	if err != nil {
+		return blame(commIn, err)
+	}
+	datatypeIn, err := types.get(c.Args[2], "datatype")
+	if err != nil {
+		return blame(commIn, err)
+	}
+	sourceIn, err := sourceValues.in(c.Args[3], "source")
+	if err != nil {
+		return blame(commIn, err)
+	}
+	tagIn, err := anytagValues.in(c.Args[4], "tag")
+	if err != nil {
+		return blame(commIn, err)
+	}
+	if c.Args[6] == 0 {
+		return blame(commIn, nullPointer("request"))
+	}
+	requestOut, failed := mpiRecvInit(bufIn, c.Args[1], datatypeIn, sourceIn, tagIn, commIn)
+	if failed != nil {
+		return blame(commIn, failed)
+	}
+	requests.put(c.address(6), requestOut)
+	return nil
+}
 
-func callSsend(c *call) error { return blame(comms.find(c.Args[5]), unsupported(c)) }
+func callRsend(c *call) error {
+	commIn, err := comms.get(c.Args[5], "comm")
+	if err != nil {
+		return err
+	}
+	bufIn, err := c.address(0).buffer(false, "buf")
+	if err != nil {
+		return blame(commIn, err)
+	}
+	datatypeIn, err := types.get(c.Args[2], "datatype")
+	if err != nil {
+		return blame(commIn, err)
+	}
+	destIn, err := destValues.in(c.Args[3], "dest")
+	if err != nil {
+		return blame(commIn, err)
+	}
+	failed := mpiSend(bufIn, c.Args[1], datatypeIn, destIn, c.Args[4], commIn)
+	if failed != nil {
+		return blame(commIn, failed)
+	}
+	return nil
+}
 
-func callSsendInit(c *call) error { return blame(comms.find(c.Args[5]), unsupported(c)) }
+func callRsendInit(c *call) error {
+	commIn, err := comms.get(c.Args[5], "comm")
+	if err != nil {
+		return err
+	}
+	bufIn, err := c.address(0).buffer(false, "buf")
+	if err != nil {
+		return blame(commIn, err)
+	}
+	datatypeIn, err := types.get(c.Args[2], "datatype")
+	if err != nil {
+		return blame(commIn, err)
+	}
+	destIn, err := destValues.in(c.Args[3], "dest")
+	if err != nil {
+		return blame(commIn, err)
+	}
+	if c.Args[6] == 0 {
+		return blame(commIn, nullPointer("request"))
+	}
+	requestOut, failed := mpiSendInit(bufIn, c.Args[1], datatypeIn, destIn, c.Args[4], commIn)
+	if failed != nil {
+		return blame(commIn, failed)
+	}
+	requests.put(c.address(6), requestOut)
+	return nil
+}
+
+func callSend(c *call) error {
+	commIn, err := comms.get(c.Args[5], "comm")
+	if err != nil {
+		return err
+	}
+	bufIn, err := c.address(0).buffer(false, "buf")
+	if err != nil {
+		return blame(commIn, err)
+	}
+	datatypeIn, err := types.get(c.Args[2], "datatype")
+	if err != nil {
+		return blame(commIn, err)
+	}
+	destIn, err := destValues.in(c.Args[3], "dest")
+	if err != nil {
+		return blame(commIn, err)
+	}
+	failed := mpiSend(bufIn, c.Args[1], datatypeIn, destIn, c.Args[4], commIn)
+	if failed != nil {
+		return blame(commIn, failed)
+	}
+	return nil
+}
+
+func callSendInit(c *call) error {
+	commIn, err := comms.get(c.Args[5], "comm")
+	if err != nil {
+		return err
+	}
+	bufIn, err := c.address(0).buffer(false, "buf")
+	if err != nil {
+		return blame(commIn, err)
+	}
+	datatypeIn, err := types.get(c.Args[2], "datatype")
+	if err != nil {
+		return blame(commIn, err)
+	}
+	destIn, err := destValues.in(c.Args[3], "dest")
+	if err != nil {
+		return blame(commIn, err)
+	}
+	if c.Args[6] == 0 {
+		return blame(commIn, nullPointer("request"))
+	}
+	requestOut, failed := mpiSendInit(bufIn, c.Args[1], datatypeIn, destIn, c.Args[4], commIn)
+	if failed != nil {
+		return blame(commIn, failed)
+	}
+	requests.put(c.address(6), requestOut)
+	return nil
+}
+
+func callSendrecv(c *call) error {
+	commIn, err := comms.get(c.Args[10], "comm")
+	if err != nil {
+		return err
+	}
+	sendbufIn, err := c.address(0).buffer(false, "sendbuf")
+	if err != nil {
+		return blame(commIn, err)
+	}
+	sendtypeIn, err := types.get(c.Args[2], "sendtype")
+	if err != nil {
+		return blame(commIn, err)
+	}
+	destIn, err := destValues.in(c.Args[3], "dest")
+	if err != nil {
+		return blame(commIn, err)
+	}
+	recvbufIn, err := c.address(5).buffer(false, "recvbuf")
+	if err != nil {
+		return blame(commIn, err)
+	}
+	recvtypeIn, err := types.get(c.Args[7], "recvtype")
+	if err != nil {
+		return blame(commIn, err)
+	}
+	sourceIn, err := sourceValues.in(c.Args[8], "source")
+	if err != nil {
+		return blame(commIn, err)
+	}
+	recvtagIn, err := anytagValues.in(c.Args[9], "recvtag")
+	if err != nil {
+		return blame(commIn, err)
+	}
+	statusIn, err := c.address(11).status(true, "status")
+	if err != nil {
+		return blame(commIn, err)
+	}
+	failed := mpiSendrecv(sendbufIn, c.Args[1], sendtypeIn, destIn, c.Args[4], recvbufIn, c.Args[6], recvtypeIn, sourceIn, recvtagIn, commIn, statusIn)
+	if failed != nil {
+		return blame(commIn, failed)
+	}
+	return nil
+}
+
+func callSendrecvReplace(c *call) error {
+	commIn, err := comms.get(c.Args[7], "comm")
+	if err != nil {
+		return err
+	}
+	bufIn, err := c.address(0).buffer(false, "buf")
+	if err != nil {
+		return blame(commIn, err)
+	}
+	datatypeIn, err := types.get(c.Args[2], "datatype")
+	if err != nil {
+		return blame(commIn, err)
+	}
+	destIn, err := destValues.in(c.Args[3], "dest")
+	if err != nil {
+		return blame(commIn, err)
+	}
+	sourceIn, err := sourceValues.in(c.Args[5], "source")
+	if err != nil {
+		return blame(commIn, err)
+	}
+	recvtagIn, err := anytagValues.in(c.Args[6], "recvtag")
+	if err != nil {
+		return blame(commIn, err)
+	}
+	statusIn, err := c.address(8).status(true, "status")
+	if err != nil {
+		return blame(commIn, err)
+	}
+	failed := mpiSendrecvReplace(bufIn, c.Args[1], datatypeIn, destIn, c.Args[4], sourceIn, recvtagIn, commIn, statusIn)
+	if failed != nil {
+		return blame(commIn, failed)
+	}
+	return nil
+}
+
+func callSessionAttachBuffer(c *call) error {
+	sessionIn, err := sessions.get(c.Args[0], "session")
+	if err != nil {
+		return err
+	}
+	failed := mpiSessionAttachBuffer(sessionIn, c.address(1), c.Args[2])
+	if failed != nil {
+		return blame(sessionIn, failed)
+	}
+	return nil
+}
+
+func callSessionDetachBuffer(c *call) error {
+	sessionIn, err := sessions.get(c.Args[0], "session")
+	if err != nil {
+		return err
+	}
+	if c.Args[1] == 0 {
+		return blame(sessionIn, nullPointer("buffer_addr"))
+	}
+	if c.Args[2] == 0 {
+		return blame(sessionIn, nullPointer("size"))
+	}
+	bufferAddrOut, sizeOut, failed := mpiSessionDetachBuffer(sessionIn)
+	if failed != nil {
+		return blame(sessionIn, failed)
+	}
+	c.address(1).set(8, int(bufferAddrOut))
+	c.address(2).set(c.countWidth(), sizeOut)
+	return nil
+}
+
+func callSessionFlushBuffer(c *call) error {
+	sessionIn, err := sessions.get(c.Args[0], "session")
+	if err != nil {
+		return err
+	}
+	failed := mpiSessionFlushBuffer(sessionIn)
+	if failed != nil {
+		return blame(sessionIn, failed)
+	}
+	return nil
+}
+
+func callSessionIflushBuffer(c *call) error {
+	sessionIn, err := sessions.get(c.Args[0], "session")
+	if err != nil {
+		return err
+	}
+	if c.Args[1] == 0 {
+		return blame(sessionIn, nullPointer("request"))
+	}
+	requestOut, failed := mpiSessionIflushBuffer(sessionIn)
+	if failed != nil {
+		return blame(sessionIn, failed)
+	}
+	requests.put(c.address(1), requestOut)
+	return nil
+}
+
+func callSsend(c *call) error {
+	commIn, err := comms.get(c.Args[5], "comm")
+	if err != nil {
+		return err
+	}
+	bufIn, err := c.address(0).buffer(false, "buf")
+	if err != nil {
+		return blame(commIn, err)
+	}
+	datatypeIn, err := types.get(c.Args[2], "datatype")
+	if err != nil {
+		return blame(commIn, err)
+	}
+	destIn, err := destValues.in(c.Args[3], "dest")
+	if err != nil {
+		return blame(commIn, err)
+	}
+	failed := mpiSsend(bufIn, c.Args[1], datatypeIn, destIn, c.Args[4], commIn)
+	if failed != nil {
+		return blame(commIn, failed)
+	}
+	return nil
+}
+
+func callSsendInit(c *call) error {
+	commIn, err := comms.get(c.Args[5], "comm")
+	if err != nil {
+		return err
+	}
+	bufIn, err := c.address(0).buffer(false, "buf")
+	if err != nil {
+		return blame(commIn, err)
+	}
+	datatypeIn, err := types.get(c.Args[2], "datatype")
+	if err != nil {
+		return blame(commIn, err)
+	}
+	destIn, err := destValues.in(c.Args[3], "dest")
+	if err != nil {
+		return blame(commIn, err)
+	}
+	if c.Args[6] == 0 {
+		return blame(commIn, nullPointer("request"))
+	}
+	requestOut, failed := mpiSsendInit(bufIn, c.Args[1], datatypeIn, destIn, c.Args[4], commIn)
+	if failed != nil {
+		return blame(commIn, failed)
+	}
+	requests.put(c.address(6), requestOut)
+	return nil
+}

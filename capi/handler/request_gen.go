@@ -3,16 +3,16 @@
 package handler
 
 var requestCalls = [...]func(*call) error{
-	unsupported, // Cancel
-	unsupported, // Grequest_complete
-	unsupported, // Grequest_start
-	unsupported, // Request_free
-	unsupported, // Request_get_status
-	unsupported, // Request_get_status_all
-	unsupported, // Request_get_status_any
-	unsupported, // Request_get_status_some
-	unsupported, // Start
-	unsupported, // Startall
+	callCancel,
+	callGrequestComplete,
+	callGrequestStart,
+	callRequestFree,
+	callRequestGetStatus,
+	callRequestGetStatusAll,
+	callRequestGetStatusAny,
+	callRequestGetStatusSome,
+	callStart,
+	callStartall,
 	callStatusGetError,
 	callStatusGetSource,
 	callStatusGetTag,
@@ -20,15 +20,140 @@ var requestCalls = [...]func(*call) error{
 	callStatusSetError,
 	callStatusSetSource,
 	callStatusSetTag,
-	unsupported, // Test
+	callTest,
 	callTestCancelled,
-	unsupported, // Testall
-	unsupported, // Testany
-	unsupported, // Testsome
-	unsupported, // Wait
-	unsupported, // Waitall
-	unsupported, // Waitany
-	unsupported, // Waitsome
+	callTestall,
+	callTestany,
+	callTestsome,
+	callWait,
+	callWaitall,
+	callWaitany,
+	callWaitsome,
+}
+
+func callCancel(c *call) error {
+	if c.Args[0] == 0 {
+		return nullPointer("request")
+	}
+	requestIn, err := requests.get(c.address(0).get(abi.handleWidth), "request")
+	if err != nil {
+		return err
+	}
+	failed := mpiCancel(requestIn)
+	if failed != nil {
+		return failed
+	}
+	return nil
+}
+
+func callGrequestComplete(c *call) error {
+	requestIn, err := requests.get(c.Args[0], "request")
+	if err != nil {
+		return err
+	}
+	failed := mpiGrequestComplete(requestIn)
+	if failed != nil {
+		return failed
+	}
+	return nil
+}
+
+func callGrequestStart(c *call) error {
+	if c.Args[4] == 0 {
+		return nullPointer("request")
+	}
+	requestOut, failed := mpiGrequestStart(c.address(0), c.address(1), c.address(2), c.address(3))
+	if failed != nil {
+		return failed
+	}
+	requests.put(c.address(4), requestOut)
+	return nil
+}
+
+func callRequestFree(c *call) error {
+	if c.Args[0] == 0 {
+		return nullPointer("request")
+	}
+	failed := mpiRequestFree(array{c.address(0), abi.handleWidth, "request"})
+	if failed != nil {
+		return failed
+	}
+	return nil
+}
+
+func callRequestGetStatus(c *call) error {
+	requestIn, err := requests.getOrNull(c.Args[0], "request")
+	if err != nil {
+		return err
+	}
+	if c.Args[1] == 0 {
+		return nullPointer("flag")
+	}
+	statusIn, err := c.address(2).status(true, "status")
+	if err != nil {
+		return err
+	}
+	flagOut, failed := mpiRequestGetStatus(requestIn, statusIn)
+	c.address(1).setFlag(flagOut)
+	return failed
+}
+
+func callRequestGetStatusAll(c *call) error {
+	if c.Args[2] == 0 {
+		return nullPointer("flag")
+	}
+	flagOut, failed := mpiRequestGetStatusAll(c.Args[0], array{c.address(1), abi.handleWidth, "requests"}, c.address(3).statuses())
+	c.address(2).setFlag(flagOut)
+	return failed
+}
+
+func callRequestGetStatusAny(c *call) error {
+	if c.Args[2] == 0 {
+		return nullPointer("index")
+	}
+	if c.Args[3] == 0 {
+		return nullPointer("flag")
+	}
+	statusIn, err := c.address(4).status(true, "status")
+	if err != nil {
+		return err
+	}
+	indexOut, flagOut, failed := mpiRequestGetStatusAny(c.Args[0], array{c.address(1), abi.handleWidth, "requests"}, statusIn)
+	c.address(2).set(4, indexOut)
+	c.address(3).setFlag(flagOut)
+	return failed
+}
+
+func callRequestGetStatusSome(c *call) error {
+	if c.Args[2] == 0 {
+		return nullPointer("outcount")
+	}
+	outcountOut, failed := mpiRequestGetStatusSome(c.Args[0], array{c.address(1), abi.handleWidth, "requests"}, array{c.address(3), 4, "indices"}, c.address(4).statuses())
+	c.address(2).set(4, outcountOut)
+	return failed
+}
+
+func callStart(c *call) error {
+	if c.Args[0] == 0 {
+		return nullPointer("request")
+	}
+	requestIn, err := requests.get(c.address(0).get(abi.handleWidth), "request")
+	if err != nil {
+		return err
+	}
+	failed := mpiStart(requestIn)
+	if failed != nil {
+		return failed
+	}
+	return nil
+}
+
+func callStartall(c *call) error {
+	failed := mpiStartall(c.Args[0], array{c.address(1), abi.handleWidth, "requests"})
+	if failed != nil {
+		return failed
+	}
+	return nil
 }
 
 func callStatusGetError(c *call) error {
@@ -94,6 +219,22 @@ func callStatusSetTag(c *call) error {
 	return nil
 }
 
+func callTest(c *call) error {
+	if c.Args[0] == 0 {
+		return nullPointer("request")
+	}
+	if c.Args[1] == 0 {
+		return nullPointer("flag")
+	}
+	statusIn, err := c.address(2).status(true, "status")
+	if err != nil {
+		return err
+	}
+	flagOut, failed := mpiTest(array{c.address(0), abi.handleWidth, "request"}, statusIn)
+	c.address(1).setFlag(flagOut)
+	return failed
+}
+
 func callTestCancelled(c *call) error {
 	statusIn, err := c.address(0).status(false, "status")
 	if err != nil {
@@ -108,4 +249,84 @@ func callTestCancelled(c *call) error {
 	}
 	c.address(1).setFlag(flagOut)
 	return nil
+}
+
+func callTestall(c *call) error {
+	if c.Args[2] == 0 {
+		return nullPointer("flag")
+	}
+	flagOut, failed := mpiTestall(c.Args[0], array{c.address(1), abi.handleWidth, "requests"}, c.address(3).statuses())
+	c.address(2).setFlag(flagOut)
+	return failed
+}
+
+func callTestany(c *call) error {
+	if c.Args[2] == 0 {
+		return nullPointer("index")
+	}
+	if c.Args[3] == 0 {
+		return nullPointer("flag")
+	}
+	statusIn, err := c.address(4).status(true, "status")
+	if err != nil {
+		return err
+	}
+	indexOut, flagOut, failed := mpiTestany(c.Args[0], array{c.address(1), abi.handleWidth, "requests"}, statusIn)
+	c.address(2).set(4, indexOut)
+	c.address(3).setFlag(flagOut)
+	return failed
+}
+
+func callTestsome(c *call) error {
+	if c.Args[2] == 0 {
+		return nullPointer("outcount")
+	}
+	outcountOut, failed := mpiTestsome(c.Args[0], array{c.address(1), abi.handleWidth, "requests"}, array{c.address(3), 4, "indices"}, c.address(4).statuses())
+	c.address(2).set(4, outcountOut)
+	return failed
+}
+
+func callWait(c *call) error {
+	if c.Args[0] == 0 {
+		return nullPointer("request")
+	}
+	statusIn, err := c.address(1).status(true, "status")
+	if err != nil {
+		return err
+	}
+	failed := mpiWait(array{c.address(0), abi.handleWidth, "request"}, statusIn)
+	if failed != nil {
+		return failed
+	}
+	return nil
+}
+
+func callWaitall(c *call) error {
+	failed := mpiWaitall(c.Args[0], array{c.address(1), abi.handleWidth, "requests"}, c.address(2).statuses())
+	if failed != nil {
+		return failed
+	}
+	return nil
+}
+
+func callWaitany(c *call) error {
+	if c.Args[2] == 0 {
+		return nullPointer("index")
+	}
+	statusIn, err := c.address(3).status(true, "status")
+	if err != nil {
+		return err
+	}
+	indexOut, failed := mpiWaitany(c.Args[0], array{c.address(1), abi.handleWidth, "requests"}, statusIn)
+	c.address(2).set(4, indexOut)
+	return failed
+}
+
+func callWaitsome(c *call) error {
+	if c.Args[2] == 0 {
+		return nullPointer("outcount")
+	}
+	outcountOut, failed := mpiWaitsome(c.Args[0], array{c.address(1), abi.handleWidth, "requests"}, array{c.address(3), 4, "indices"}, c.address(4).statuses())
+	c.address(2).set(4, outcountOut)
+	return failed
 }

@@ -1,6 +1,7 @@
 package handler
 
 import (
+	"github.com/tutti-mpi/tutti/internal/engine"
 	"github.com/tutti-mpi/tutti/internal/fault"
 )
 
@@ -49,6 +50,21 @@ func (s status) public() *publicStatus {
 
 func (s status) private() *privateStatus {
 	return (*privateStatus)((address(s) + address(abi.statusPrivate)).pointer())
+}
+
+// set describes a message. It leaves MPI_ERROR alone, as the standard asks.
+func (s status) set(from engine.Status) {
+	if s != 0 {
+		public := s.public()
+		public.source, public.tag = int32(sourceValues.out(from.Source)), int32(anytagValues.out(from.Tag))
+		s.setPrivate(from.Bytes, from.Canceled)
+	}
+}
+
+// setEmpty gives the status of the null request.
+func (s status) setEmpty() {
+	s.set(engine.Empty())
+	s.setCode(stdSuccess)
 }
 
 // bytes returns the size of the message.
