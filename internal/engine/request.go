@@ -4,6 +4,7 @@ import (
 	"github.com/tutti-mpi/tutti/internal/datatype"
 	"github.com/tutti-mpi/tutti/internal/fault"
 	"github.com/tutti-mpi/tutti/internal/plan"
+	"github.com/tutti-mpi/tutti/internal/sys"
 )
 
 // Status describes a completed request, or a message that a probe found.
@@ -131,7 +132,7 @@ func (r *request) store(offset int, data []byte) {
 	if !r.dense {
 		r.buffer.Unpack(offset, data[:min(len(data), r.size-offset)])
 	} else if len(data) > 0 && &data[0] != &r.data[offset] {
-		copy(r.data[offset:], data)
+		sys.Copy(r.data[offset:], data)
 	}
 }
 

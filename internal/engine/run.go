@@ -8,6 +8,7 @@ import (
 	"github.com/tutti-mpi/tutti/internal/fault"
 	"github.com/tutti-mpi/tutti/internal/plan"
 	"github.com/tutti-mpi/tutti/internal/reduce"
+	"github.com/tutti-mpi/tutti/internal/sys"
 	"github.com/tutti-mpi/tutti/internal/transport"
 )
 
@@ -98,7 +99,7 @@ func (e *Engine) advance(x *run) (worked bool) {
 				return worked
 			}
 		case plan.Copy:
-			copy(x.bytes(&s.To), x.bytes(&s.A))
+			sys.Copy(x.bytes(&s.To), x.bytes(&s.A))
 		case plan.Reduce, plan.Fold:
 			if x.kernel.User {
 				ok = e.callOut(x, s)

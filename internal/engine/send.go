@@ -5,6 +5,7 @@ import (
 
 	"github.com/tutti-mpi/tutti/internal/datatype"
 	"github.com/tutti-mpi/tutti/internal/fault"
+	"github.com/tutti-mpi/tutti/internal/sys"
 	"github.com/tutti-mpi/tutti/internal/transport"
 )
 
@@ -124,7 +125,11 @@ func (e *Engine) accepted(p *peer, r *request, partner uint32, start, end int, a
 			e.delay(p)
 			return
 		}
-		r.buffer.Pack(target[start:end], start)
+		if r.dense {
+			sys.Copy(target[start:], r.data[start:end])
+		} else {
+			r.buffer.Pack(target[start:end], start)
+		}
 		r.moved = end
 		e.tell(p, transport.Header{Kind: pushedFrame, Context: uint64(partner)})
 	}

@@ -33,7 +33,7 @@ type Link interface {
 	Continue(data []byte) (n int)
 	// Space lends up to n bytes, or none if the link is full, in which to assemble
 	// scattered data. If the next call is Begin or Continue with exactly that slice, it
-	// takes all of it without another copy.
+	// takes all of it.
 	Space(n int) []byte
 }
 

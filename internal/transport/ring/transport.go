@@ -48,7 +48,8 @@ type Transport struct {
 
 	readers  map[uint64]*reader // by the block id of their lane
 	writers  []*writer
-	buffered int // bytes in the writers' buffers
+	buffered int    // bytes in the writers' buffers
+	staging  []byte // what Space lends
 	reported map[int]bool
 
 	interrupted atomic.Bool

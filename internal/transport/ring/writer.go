@@ -14,8 +14,9 @@ const (
 	// bufferBudget is how much one member's buffers may hold before they stop growing.
 	bufferBudget = 8 << 20
 	// Payloads go in pieces, so that the reader's copy overlaps the writer's.
-	minPiece = 4 << 10
-	maxPiece = 32 << 10
+	minPiece    = 4 << 10
+	maxPiece    = 32 << 10
+	stagedPiece = 16 << 10
 	// slotsAhead is how far ahead a writer claims slots, so that a burst does not wait for
 	// each line in turn.
 	slotsAhead = 4
@@ -78,7 +79,11 @@ func (w *writer) Space(n int) []byte {
 	if w.sent == w.limit && !w.refresh() {
 		return nil
 	}
-	return w.room(n, min(n, 2*minPiece))
+	// Scattered stores are far slower into the reader's cache lines than into our own.
+	if w.t.staging == nil {
+		w.t.staging = make([]byte, stagedPiece)
+	}
+	return w.t.staging[:len(w.room(n, min(n, max(n/4&^(sys.CacheLine-1), minPiece), stagedPiece)))]
 }
 
 // room returns the memory for the next piece, of up to most bytes, of a payload of n.
@@ -108,15 +113,15 @@ func (w *writer) room(n, most int) []byte {
 // which is free. It returns the size of the piece.
 func (w *writer) put(h *transport.Header, data []byte) int {
 	s := &w.lane.slots[w.index]
-	to := data
-	if !w.lent(data) {
-		piece := min(max(w.frame/4&^(sys.CacheLine-1), minPiece), maxPiece)
-		to = w.room(len(data), min(len(data), piece))
-		if len(to) == 0 {
-			return 0
-		}
-		copy(to, data)
+	piece := min(max(w.frame/4&^(sys.CacheLine-1), minPiece), maxPiece)
+	if unsafe.SliceData(data) == unsafe.SliceData(w.t.staging) {
+		piece = len(data) // Space has found room for it
 	}
+	to := w.room(len(data), min(len(data), piece))
+	if len(to) == 0 {
+		return 0
+	}
+	sys.Copy(to, data[:len(to)])
 	start, n := w.head, len(to)
 	if &to[0] != &s.body[0] {
 		capacity := len(w.buffer.Bytes)
@@ -130,13 +135,6 @@ func (w *writer) put(h *transport.Header, data []byte) int {
 	}
 	w.publish(s, start)
 	return n
-}
-
-// lent reports whether data is buffer space that Space gave out. Such space always starts
-// on a cache line and is longer than a slot's body.
-func (w *writer) lent(data []byte) bool {
-	capacity := len(w.buffer.Bytes)
-	return capacity > 0 && &data[0] == &w.buffer.Bytes[(w.head-w.origin)&(capacity-1)]
 }
 
 func (w *writer) publish(s *slot, start int) {

@@ -1,0 +1,40 @@
+//go:build !race
+
+package sys
+
+import (
+	"unsafe"
+
+	"golang.org/x/sys/cpu"
+)
+
+const (
+	// stringCopyFrom is where the start-up time of REP MOVSB has paid off.
+	stringCopyFrom = 512
+	// stringCopyStep keeps the assembly, which cannot be preempted, short.
+	stringCopyStep = 1 << 20
+)
+
+// Copy is copy for bytes that do not overlap and that another processor reads or wrote.
+// A string move takes over whole cache lines without fetching their old contents, which
+// vector stores do not; between two dies that is four times as fast.
+func Copy(dst, src []byte) {
+	if len(src) < stringCopyFrom {
+		copy(dst, src)
+	} else {
+		copyLong(dst, src)
+	}
+}
+
+func copyLong(dst, src []byte) {
+	if !cpu.X86.HasERMS {
+		copy(dst, src)
+		return
+	}
+	for done, n := 0, min(len(dst), len(src)); done < n; done += stringCopyStep {
+		moveString(unsafe.Pointer(&dst[done]), unsafe.Pointer(&src[done]), min(n-done, stringCopyStep))
+	}
+}
+
+//go:noescape
+func moveString(dst, src unsafe.Pointer, n int)

@@ -1,0 +1,6 @@
+//go:build !amd64 || race
+
+package sys
+
+// Copy is copy for bytes that do not overlap and that another processor reads or wrote.
+func Copy(dst, src []byte) { copy(dst, src) }
