@@ -103,6 +103,8 @@ func (e *Engine) lost(ch *Channel, p *peer) error {
 	switch name := ch.nameOf(p.id); {
 	case p.death != nil:
 		err = fault.New(fault.ProcFailed, "%s is lost: %w", name, p.death)
+	case p.absent != nil:
+		err = fault.New(fault.ProcFailed, "%s has closed its session or is lost: %w", name, p.absent)
 	case len(e.dead) > 0:
 		err = fault.New(fault.ProcFailed, "%s closed its session after %s was lost", name, ch.nameOf(e.dead[0].id))
 	default:

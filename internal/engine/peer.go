@@ -20,6 +20,8 @@ type peer struct {
 	gone   bool  // after its last frame
 	id     int32 // its rank in the world
 	death  error // why it is gone, unless it closed its session
+	absent error // why it is gone, if it may have done either
+	deemed bool  // another rank has said that it is dead
 
 	// Frames that wait for room, in the order of their priority.
 	writing   *request // owns the frame that is partly written

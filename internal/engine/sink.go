@@ -1,6 +1,7 @@
 package engine
 
 import (
+	"errors"
 	"fmt"
 
 	"github.com/tutti-mpi/tutti/internal/fault"
@@ -73,6 +74,9 @@ func (s *sink) Gone(id int, err error) {
 		p = e.meet(id, false)
 	} else if p.gone {
 		return
+	}
+	if errors.Is(err, transport.ErrAbsent) && !p.deemed {
+		p.absent, err = err, nil
 	}
 	e.bury(p, err)
 }
@@ -152,7 +156,10 @@ func (e *Engine) interpret(p *peer, h transport.Header, data []byte) bool {
 		if h.Context >= uint64(e.Size) {
 			return false
 		}
-		e.peer(int(h.Context)) // our own link will tell, after whatever it still carries
+		dead := e.peer(int(h.Context)) // our own link will tell, after whatever it still carries
+		if dead.deemed = true; dead.absent != nil && dead.death == nil {
+			e.bury(dead, dead.absent)
+		}
 	default:
 		return false
 	}

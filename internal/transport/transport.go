@@ -6,6 +6,12 @@
 // method may block, and the steady state may not allocate.
 package transport
 
+import "errors"
+
+// ErrAbsent, in the error of Gone, means that the peer had left before it was first
+// called, so that this process cannot tell whether it closed or died. Its neighbours can.
+var ErrAbsent = errors.New("it was gone before it was first called")
+
 const (
 	// MaxFrame is the largest payload of a frame.
 	MaxFrame = 1 << 20

@@ -33,9 +33,11 @@ const (
 	flagRefused = 2
 )
 
+// ErrRefused means that a gate has turned a call away.
+var ErrRefused = errors.New("the port belongs to another job or rank")
+
 var (
 	errStranger = errors.New("not a Tutti port")
-	errRefused  = errors.New("the port belongs to another job or rank")
 	errBadProof = errors.New("the other end does not know the key")
 )
 
@@ -94,7 +96,7 @@ func (h *handshake) answer(hello *[helloSize]byte, keys [][]byte, self int, encr
 	}
 	refusal := make([]byte, helloSize)
 	greet(refusal[:greetingSize], flagRefused, 0, 0)
-	return refusal, errRefused
+	return refusal, ErrRefused
 }
 
 // prove takes the second message and returns the third.
@@ -106,7 +108,7 @@ func (h *handshake) prove(answer *[helloSize]byte) ([]byte, error) {
 	case answer[versionAt] != Version:
 		return nil, fmt.Errorf("the other end speaks wire format %d, and this one %d: use one release of Tutti", answer[versionAt], Version)
 	case answer[flagsAt]&flagRefused != 0:
-		return nil, errRefused
+		return nil, ErrRefused
 	case !hmac.Equal(answer[greetingSize:], h.sign("answer", h.greetings[:])):
 		return nil, errBadProof
 	}

@@ -79,6 +79,9 @@ func netlink(request int, rowType uint16, row func(index uint32, attrs map[uint1
 
 // Wildcard returns the address on which to listen so as to serve the whole site.
 func (s Site) Wildcard() netip.Addr {
+	if !slices.ContainsFunc(s, func(ip netip.Addr) bool { return !ip.IsLoopback() }) {
+		return Loopback()
+	}
 	if slices.ContainsFunc(s, netip.Addr.Is6) {
 		return netip.IPv6Unspecified()
 	}

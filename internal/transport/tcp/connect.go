@@ -8,6 +8,9 @@ import (
 	"sync"
 	"time"
 
+	"golang.org/x/sys/unix"
+
+	"github.com/tutti-mpi/tutti/internal/transport"
 	"github.com/tutti-mpi/tutti/internal/wire"
 )
 
@@ -94,6 +97,8 @@ func (c *connector) serves(peer int) bool {
 func (c *connector) next() int     { return (c.Self + 1) % c.Size }
 func (c *connector) previous() int { return (c.Self + c.Size - 1) % c.Size }
 
+func (c *connector) beside(peer int) bool { return peer == c.next() || peer == c.previous() }
+
 func (c *connector) start() {
 	c.gate = &wire.Gate{Keys: [][]byte{c.Secret}, Self: c.Self, Encrypt: c.Encrypt, Admit: c.admit}
 	c.gate.Serve(c.Listener)
@@ -112,7 +117,7 @@ func (c *connector) stop(orderly bool) {
 	}
 	c.mu.Lock()
 	for peer, p := range c.pairs {
-		if needed := p.phase == proved || peer == c.next() || peer == c.previous(); p.cancel != nil && !(orderly && needed) {
+		if needed := orderly && (p.phase == proved || c.beside(peer)); p.cancel != nil && !needed {
 			p.cancel()
 		}
 	}
@@ -268,7 +273,12 @@ func (c *connector) arrive(peer int, conn *wire.Conn, err error) {
 		a.in, a.out = conn.In, conn.Out
 		a.fd, err = conn.Detach()
 	}
-	if err != nil {
+	// A rank that closes in good order first connects to its ring neighbours, so for them
+	// a closed port is a death.
+	closed := errors.Is(err, unix.ECONNREFUSED) || errors.Is(err, wire.ErrRefused) || errors.Is(err, errRejected)
+	if closed && !c.beside(peer) {
+		a.err = fmt.Errorf("%w (%w)", transport.ErrAbsent, err)
+	} else if err != nil {
 		a.err = fmt.Errorf("it cannot be reached: %w", err)
 	}
 	c.mu.Lock()

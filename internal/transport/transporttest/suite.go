@@ -2,6 +2,7 @@
 package transporttest
 
 import (
+	"errors"
 	"math/rand/v2"
 	"sync"
 	"testing"
@@ -29,7 +30,7 @@ func Run(t *testing.T, factory Factory) {
 		{"CloseLosesNothing", 2, orderlyClose},
 		{"SilentPeerDepartsInOrder", 4, silentDeparture},
 		{"DeathInMidFrame", 2, death},
-		{"LinkToTheDead", 4, lateLink},
+		{"LinkToTheDeparted", 4, lateLink},
 		{"SomeoneNoticesADeath", 4, unwatchedDeath},
 		{"InterruptEndsEveryWait", 2, interrupt},
 		{"SteadyStateAllocatesNothing", 2, allocations},
@@ -251,13 +252,18 @@ func lateLink(t *testing.T, nodes []*Node) {
 	if nodes[0].AwaitDeparture(2) == nil {
 		t.Error("a death was reported as an orderly close")
 	}
+	mustClose(t, nodes[1])
+	nodes[3].Watch(1)
+	if err := nodes[3].AwaitDeparture(1); err != nil && !errors.Is(err, transport.ErrAbsent) {
+		t.Errorf("an orderly close was reported as a death: %v", err)
+	}
 }
 
 // unwatchedDeath kills a rank that nobody has asked a link to.
 func unwatchedDeath(t *testing.T, nodes []*Node) {
 	_ = nodes[2].Close(false)
-	if nodes[1].AwaitDeparture(2) == nil {
-		t.Error("a death was reported as an orderly close")
+	if err := nodes[1].AwaitDeparture(2); err == nil || errors.Is(err, transport.ErrAbsent) {
+		t.Errorf("a death was reported as %v", err)
 	}
 }
 
