@@ -8,12 +8,29 @@ import (
 	"github.com/tutti-mpi/tutti/pmi"
 )
 
-// startedBySrun reports whether PMI_FD leads to Slurm's own server. A launcher that runs
-// inside a job step passes Slurm's variables on, but adds one of its own.
-func startedBySrun(getenv func(string) string) bool {
-	return getenv("PMI_JOBID") == getenv("SLURM_JOB_ID")+"."+getenv("SLURM_STEP_ID") &&
-		getenv("PMI_SIZE") == getenv("SLURM_STEP_NUM_TASKS") &&
-		getenv(pmi.SocketVariable)+getenv("MPI_LOCALRANKID")+getenv("FLUX_TASK_RANK") == ""
+// A server is a kind of PMI server. One cannot be asked whether it has the ring exchange,
+// since an unknown request may get no reply.
+type server int
+
+const (
+	otherServer server = iota
+	slurmServer
+	tuttiServer
+)
+
+// serverOf tells where PMI_FD leads. A launcher that runs inside another's job passes
+// that one's variables on, but adds some of its own.
+func serverOf(getenv func(string) string) server {
+	switch {
+	case getenv("PMI_HOSTNAME")+getenv("MPIR_CVAR_CH3_INTERFACE_HOSTNAME") != "": // Hydra 5 and 4
+		return otherServer
+	case getenv(pmi.SocketVariable) != "":
+		return tuttiServer
+	case getenv("PMI_JOBID") == getenv("SLURM_JOB_ID")+"."+getenv("SLURM_STEP_ID") &&
+		getenv("PMI_SIZE") == getenv("SLURM_STEP_NUM_TASKS") && getenv("MPI_LOCALRANKID")+getenv("FLUX_TASK_RANK") == "":
+		return slurmServer
+	}
+	return otherServer
 }
 
 // checkAlone refuses a world of one to a process that has no PMI server although it is one

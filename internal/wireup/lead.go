@@ -62,7 +62,7 @@ func (l *leader) prepare(ctx context.Context, meet meeting) (err error) {
 		own = l.embassy.card()
 	}
 	if l.members.Size() > 1 {
-		own.socket = "tutti-" + rand.Text()
+		own.socket = socketName()
 		if l.door, err = wire.ListenLocal(own.socket); err != nil {
 			return err
 		}
@@ -101,6 +101,9 @@ func (l *leader) prepare(ctx context.Context, meet meeting) (err error) {
 	}
 	return l.publish(ctx, beside)
 }
+
+// socketName returns a name that nobody can guess, and so nobody can take first.
+func socketName() string { return "tutti-" + rand.Text() }
 
 // firstOrder returns the first order and its file.
 func (l *leader) firstOrder() (order, *os.File) {

@@ -68,6 +68,13 @@ type meeting interface {
 	meetNeighbours(ctx context.Context, own string) (neighbours, error)
 }
 
+func barrier(ctx context.Context, client *pmi.Client) error {
+	if err := client.Barrier(ctx); err != nil {
+		return fmt.Errorf("not all %d ranks have come to the launcher's barrier: %w", client.Size(), err)
+	}
+	return nil
+}
+
 // A storeMeeting works under any server, with one put a host, one barrier, and at most two
 // gets a rank.
 type storeMeeting struct {
@@ -85,8 +92,8 @@ func (m storeMeeting) meetHost(ctx context.Context, own string) (string, error) 
 			return "", err
 		}
 	}
-	if err := m.client.Barrier(ctx); err != nil {
-		return "", fmt.Errorf("not all %d ranks have come to the launcher's barrier: %w", m.layout.size, err)
+	if err := barrier(ctx, m.client); err != nil {
+		return "", err
 	}
 	if own != "" {
 		return own, nil
@@ -104,22 +111,36 @@ func (m storeMeeting) meetNeighbours(ctx context.Context, _ string) (n neighbour
 	return n, err
 }
 
-// A ringMeeting uses Slurm's ring exchange, in which no host is sent more than two cards.
+// A ringMeeting uses the ring exchange of Slurm and of Tutti's launcher, in which no host is sent more than two cards.
 // A host's ranks have consecutive places in the ring, in an order that need not be that of
 // the ranks. All give their host's card, so those at the two ends see another's.
 type ringMeeting struct {
 	client *pmi.Client
 	join   int
+	layout layout
+	// fence is for a server that lets one session follow another, whose card may still be
+	// there under the same key.
+	fence bool
 }
 
 func (m ringMeeting) meetHost(ctx context.Context, own string) (string, error) {
 	key := fmt.Sprint("tutti-", m.join)
+	if own != "" && m.layout.members.Size() > 1 {
+		if err := m.client.PutNodeAttr(ctx, key, own); err != nil {
+			return "", err
+		}
+	}
+	if m.fence {
+		if err := barrier(ctx, m.client); err != nil {
+			return "", err
+		}
+	}
 	if own != "" {
-		return own, m.client.PutNodeAttr(ctx, key, own)
+		return own, nil
 	}
 	own, err := m.client.NodeAttr(ctx, key)
 	if err != nil {
-		return "", fmt.Errorf("the first rank of this host has not come: %w", err)
+		return "", fmt.Errorf("rank %d, the first of this host, never came: %w", m.layout.first(), err)
 	}
 	return own, nil
 }

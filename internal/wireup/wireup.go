@@ -83,7 +83,7 @@ func (w *World) Close() error {
 // failed. A process that joins its job several times therefore keeps one Launcher.
 type Launcher struct {
 	client *pmi.Client // nil in a world of one
-	ring   bool        // the server offers the ring exchange
+	server server
 	appNum int
 	host   func(rank int) int
 
@@ -95,9 +95,9 @@ type Launcher struct {
 // Connect opens a session with the launcher that the environment names, if any. It does
 // not wait for other ranks.
 func Connect(ctx context.Context, getenv func(string) string) (*Launcher, error) {
-	l := &Launcher{ring: startedBySrun(getenv), appNum: -1, host: func(int) int { return 0 }}
+	l := &Launcher{server: serverOf(getenv), appNum: -1, host: func(int) int { return 0 }}
 	connect := pmi.Connect
-	if l.ring {
+	if l.server != otherServer {
 		connect = pmi.Connect2
 	}
 	var err error
@@ -123,12 +123,16 @@ func (l *Launcher) describe(ctx context.Context) (err error) {
 	}
 	mapping, err := l.client.Mapping(ctx)
 	if errors.Is(err, pmi.ErrNotFound) {
-		l.host = func(rank int) int { return rank }
+		l.host = ownHost
 		return nil
 	}
 	l.host = mapping.Host
 	return err
 }
+
+// ownHost stands in for a mapping that the launcher cannot give. It costs speed only: the
+// ranks of a host then use TCP.
+func ownHost(rank int) int { return rank }
 
 // Join makes a new world of all the job's ranks, each of which must call it in turn.
 // Worlds are independent, and may overlap in time.
@@ -147,8 +151,8 @@ func (l *Launcher) Join(ctx context.Context, settings *setting.Values) (*World, 
 	s := &seat{layout: survey(l.host, w.Rank, w.Size), settings: settings}
 	w.LocalSize = s.members.Size()
 	var meet meeting = storeMeeting{l.client, l.joins, s.layout}
-	if l.ring {
-		meet = ringMeeting{l.client, l.joins}
+	if l.server != otherServer {
+		meet = ringMeeting{l.client, l.joins, s.layout, l.server == tuttiServer}
 	}
 	var err error
 	if w.Transports, w.directory, err = s.join(ctx, meet); err != nil {
