@@ -1,6 +1,8 @@
 package mpi
 
 import (
+	"unsafe"
+
 	"github.com/tutti-mpi/tutti/internal/datatype"
 	"github.com/tutti-mpi/tutti/internal/fault"
 	"github.com/tutti-mpi/tutti/internal/reduce"
@@ -115,4 +117,21 @@ func (op Op[T]) kernel(t *datatype.Type) (*reduce.Kernel, error) {
 	default:
 		return nil, fault.New(fault.Op, "the operation gives a zero Reducer; make it with NewOp")
 	}
+}
+
+// ReduceLocal sets dst[i] to left[i] op right[i] with the loops that reductions use, and
+// communicates nothing. The slices must have one length; dst may be left or right itself.
+func ReduceLocal[T any](dst, left, right []T, op Op[T]) error {
+	b, err := bufferOf(dst)
+	if err != nil {
+		return fault.In("ReduceLocal", "", err)
+	}
+	if len(left) != len(dst) || len(right) != len(dst) {
+		return fault.In("ReduceLocal", "", fault.New(fault.Count, "the slices have lengths %d, %d and %d", len(dst), len(left), len(right)))
+	}
+	kernel, err := op.kernel(b.Type)
+	if err == nil {
+		kernel.Apply(b.Ptr, unsafe.Pointer(unsafe.SliceData(left)), unsafe.Pointer(unsafe.SliceData(right)), b.Len())
+	}
+	return fault.In("ReduceLocal", "", err)
 }

@@ -21,9 +21,9 @@ static int call4(word fn, word a, word b, word c, word d)
 	return ((int (*)(word, word, word, word))fn)(a, b, c, d);
 }
 
-static void reduce(word fn, void *in, void *inout, word count, word type)
+static void reduce(word fn, word in, word inout, word count, word type)
 {
-	((void (*)(void *, void *, word *, word *))fn)(in, inout, &count, &type);
+	((void (*)(word, word, word *, word *))fn)(in, inout, &count, &type);
 }
 
 struct copied { word value; int keep, code; };
@@ -97,8 +97,8 @@ func Invoke(fn uintptr, args ...int) int {
 }
 
 // Reduce calls an MPI_User_function or an MPI_User_function_c.
-func Reduce(fn uintptr, in, inout unsafe.Pointer, count, datatype int) {
-	C.reduce(C.word(fn), in, inout, C.word(count), C.word(datatype))
+func Reduce(fn, in, inout uintptr, count, datatype int) {
+	C.reduce(C.word(fn), C.word(in), C.word(inout), C.word(count), C.word(datatype))
 }
 
 // CopyAttribute calls the copy callback of an attribute key.

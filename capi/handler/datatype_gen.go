@@ -8,53 +8,53 @@ var datatypeCalls = [...]func(*call) error{
 	nil, // Aint_diff never enters Go
 	callGetAddress,
 	callGetCount,
-	unsupported, // Get_elements
-	unsupported, // Get_elements_x
+	callGetElements,
+	callGetElementsX,
 	callPack,
-	unsupported, // Pack_external
-	unsupported, // Pack_external_size
+	callPackExternal,
+	callPackExternalSize,
 	callPackSize,
-	unsupported, // Status_set_elements
-	unsupported, // Status_set_elements_x
-	unsupported, // Type_commit
-	unsupported, // Type_contiguous
-	unsupported, // Type_create_darray
-	unsupported, // Type_create_f90_complex
-	unsupported, // Type_create_f90_integer
-	unsupported, // Type_create_f90_real
-	unsupported, // Type_create_hindexed
-	unsupported, // Type_create_hindexed_block
-	unsupported, // Type_create_hvector
-	unsupported, // Type_create_indexed_block
-	unsupported, // Type_create_resized
-	unsupported, // Type_create_struct
-	unsupported, // Type_create_subarray
-	unsupported, // Type_dup
-	unsupported, // Type_extent
-	unsupported, // Type_free
-	unsupported, // Type_get_contents
-	unsupported, // Type_get_contents_c
-	unsupported, // Type_get_envelope
-	unsupported, // Type_get_envelope_c
-	unsupported, // Type_get_extent
-	unsupported, // Type_get_extent_x
-	unsupported, // Type_get_name
-	unsupported, // Type_get_true_extent
-	unsupported, // Type_get_true_extent_x
-	unsupported, // Type_get_value_index
-	unsupported, // Type_hindexed
-	unsupported, // Type_hvector
-	unsupported, // Type_indexed
-	unsupported, // Type_lb
-	unsupported, // Type_match_size
-	unsupported, // Type_set_name
+	callStatusSetElements,
+	callStatusSetElementsX,
+	callTypeCommit,
+	callTypeContiguous,
+	callTypeCreateDarray,
+	callTypeCreateF90Complex,
+	callTypeCreateF90Integer,
+	callTypeCreateF90Real,
+	callTypeCreateHindexed,
+	callTypeCreateHindexedBlock,
+	callTypeCreateHvector,
+	callTypeCreateIndexedBlock,
+	callTypeCreateResized,
+	callTypeCreateStruct,
+	callTypeCreateSubarray,
+	callTypeDup,
+	callTypeExtent,
+	callTypeFree,
+	callTypeGetContents,
+	callTypeGetContentsC,
+	callTypeGetEnvelope,
+	callTypeGetEnvelopeC,
+	callTypeGetExtent,
+	callTypeGetExtentX,
+	callTypeGetName,
+	callTypeGetTrueExtent,
+	callTypeGetTrueExtentX,
+	callTypeGetValueIndex,
+	callTypeHindexed,
+	callTypeHvector,
+	callTypeIndexed,
+	callTypeLb,
+	callTypeMatchSize,
+	callTypeSetName,
 	callTypeSize,
 	callTypeSizeX,
-	unsupported, // Type_struct
-	unsupported, // Type_ub
-	unsupported, // Type_vector
+	callTypeStruct,
+	callTypeUb,
+	callTypeVector,
 	callUnpack,
-	unsupported, // Unpack_external
+	callUnpackExternal,
 }
 
 func callAddress(c *call) error {
@@ -91,9 +91,788 @@ func callGetCount(c *call) error {
 	return nil
 }
 
-func callPack(c *call) error { return blame(comms.find(c.Args[6]), unsupported(c)) }
+func callGetElements(c *call) error {
+	statusIn, err := c.address(0).status(false, "status")
+	if err != nil {
+		return err
+	}
+	datatypeIn, err := types.get(c.Args[1], "datatype")
+	if err != nil {
+		return err
+	}
+	if c.Args[2] == 0 {
+		return nullPointer("count")
+	}
+	countOut, failed := mpiGetElements(statusIn, datatypeIn)
+	if failed != nil {
+		return failed
+	}
+	c.address(2).set(c.countWidth(), countOut)
+	return nil
+}
 
-func callPackSize(c *call) error { return blame(comms.find(c.Args[2]), unsupported(c)) }
+func callGetElementsX(c *call) error {
+	statusIn, err := c.address(0).status(false, "status")
+	if err != nil {
+		return err
+	}
+	datatypeIn, err := types.get(c.Args[1], "datatype")
+	if err != nil {
+		return err
+	}
+	if c.Args[2] == 0 {
+		return nullPointer("count")
+	}
+	countOut, failed := mpiGetElements(statusIn, datatypeIn)
+	if failed != nil {
+		return failed
+	}
+	c.address(2).set(8, countOut)
+	return nil
+}
+
+func callPack(c *call) error {
+	commIn, err := comms.get(c.Args[6], "comm")
+	if err != nil {
+		return err
+	}
+	inbufIn, err := c.address(0).buffer(false, "inbuf")
+	if err != nil {
+		return blame(commIn, err)
+	}
+	datatypeIn, err := types.get(c.Args[2], "datatype")
+	if err != nil {
+		return blame(commIn, err)
+	}
+	outbufIn, err := c.address(3).buffer(false, "outbuf")
+	if err != nil {
+		return blame(commIn, err)
+	}
+	if c.Args[5] == 0 {
+		return blame(commIn, nullPointer("position"))
+	}
+	positionIn := c.address(5).get(c.countWidth())
+	positionOut, failed := mpiPack(inbufIn, c.Args[1], datatypeIn, outbufIn, c.Args[4], positionIn, commIn)
+	if failed != nil {
+		return blame(commIn, failed)
+	}
+	c.address(5).set(c.countWidth(), positionOut)
+	return nil
+}
+
+func callPackExternal(c *call) error {
+	if c.Args[0] == 0 {
+		return nullPointer("datarep")
+	}
+	inbufIn, err := c.address(1).buffer(false, "inbuf")
+	if err != nil {
+		return err
+	}
+	datatypeIn, err := types.get(c.Args[3], "datatype")
+	if err != nil {
+		return err
+	}
+	outbufIn, err := c.address(4).buffer(false, "outbuf")
+	if err != nil {
+		return err
+	}
+	if c.Args[6] == 0 {
+		return nullPointer("position")
+	}
+	positionIn := c.address(6).get(8)
+	positionOut, failed := mpiPackExternal(c.address(0).text(), inbufIn, c.Args[2], datatypeIn, outbufIn, c.Args[5], positionIn)
+	if failed != nil {
+		return failed
+	}
+	c.address(6).set(8, positionOut)
+	return nil
+}
+
+func callPackExternalSize(c *call) error {
+	if c.Args[0] == 0 {
+		return nullPointer("datarep")
+	}
+	datatypeIn, err := types.get(c.Args[2], "datatype")
+	if err != nil {
+		return err
+	}
+	if c.Args[3] == 0 {
+		return nullPointer("size")
+	}
+	sizeOut, failed := mpiPackExternalSize(c.address(0).text(), c.Args[1], datatypeIn)
+	if failed != nil {
+		return failed
+	}
+	c.address(3).set(8, sizeOut)
+	return nil
+}
+
+func callPackSize(c *call) error {
+	commIn, err := comms.get(c.Args[2], "comm")
+	if err != nil {
+		return err
+	}
+	datatypeIn, err := types.get(c.Args[1], "datatype")
+	if err != nil {
+		return blame(commIn, err)
+	}
+	if c.Args[3] == 0 {
+		return blame(commIn, nullPointer("size"))
+	}
+	sizeOut, failed := mpiPackSize(c.Args[0], datatypeIn, commIn)
+	if failed != nil {
+		return blame(commIn, failed)
+	}
+	c.address(3).set(c.countWidth(), sizeOut)
+	return nil
+}
+
+func callStatusSetElements(c *call) error {
+	statusIn, err := c.address(0).status(false, "status")
+	if err != nil {
+		return err
+	}
+	datatypeIn, err := types.get(c.Args[1], "datatype")
+	if err != nil {
+		return err
+	}
+	failed := mpiStatusSetElements(statusIn, datatypeIn, c.Args[2])
+	if failed != nil {
+		return failed
+	}
+	return nil
+}
+
+func callStatusSetElementsX(c *call) error {
+	statusIn, err := c.address(0).status(false, "status")
+	if err != nil {
+		return err
+	}
+	datatypeIn, err := types.get(c.Args[1], "datatype")
+	if err != nil {
+		return err
+	}
+	failed := mpiStatusSetElements(statusIn, datatypeIn, c.Args[2])
+	if failed != nil {
+		return failed
+	}
+	return nil
+}
+
+func callTypeCommit(c *call) error {
+	if c.Args[0] == 0 {
+		return nullPointer("datatype")
+	}
+	datatypeIn, err := types.get(c.address(0).get(abi.handleWidth), "datatype")
+	if err != nil {
+		return err
+	}
+	failed := mpiTypeCommit(datatypeIn)
+	if failed != nil {
+		return failed
+	}
+	return nil
+}
+
+func callTypeContiguous(c *call) error {
+	oldtypeIn, err := types.get(c.Args[1], "oldtype")
+	if err != nil {
+		return err
+	}
+	if c.Args[2] == 0 {
+		return nullPointer("newtype")
+	}
+	newtypeOut, failed := mpiTypeContiguous(c.Args[0], oldtypeIn, c.large())
+	if failed != nil {
+		return failed
+	}
+	types.put(c.address(2), newtypeOut)
+	return nil
+}
+
+func callTypeCreateDarray(c *call) error {
+	gsizesIn, err := loadNumbers(array{c.address(3), c.countWidth(), "gsizes"}, c.Args[2])
+	if err != nil {
+		return err
+	}
+	distribsIn, err := distributionValues.load(array{c.address(4), 4, "distribs"}, c.Args[2])
+	if err != nil {
+		return err
+	}
+	dargsIn, err := loadNumbers(array{c.address(5), 4, "dargs"}, c.Args[2])
+	if err != nil {
+		return err
+	}
+	psizesIn, err := loadNumbers(array{c.address(6), 4, "psizes"}, c.Args[2])
+	if err != nil {
+		return err
+	}
+	orderIn, err := orderValues.in(c.Args[7], "order")
+	if err != nil {
+		return err
+	}
+	oldtypeIn, err := types.get(c.Args[8], "oldtype")
+	if err != nil {
+		return err
+	}
+	if c.Args[9] == 0 {
+		return nullPointer("newtype")
+	}
+	newtypeOut, failed := mpiTypeCreateDarray(c.Args[0], c.Args[1], c.Args[2], gsizesIn, distribsIn, dargsIn, psizesIn, orderIn, oldtypeIn, c.large())
+	if failed != nil {
+		return failed
+	}
+	types.put(c.address(9), newtypeOut)
+	return nil
+}
+
+func callTypeCreateF90Complex(c *call) error {
+	if c.Args[2] == 0 {
+		return nullPointer("newtype")
+	}
+	newtypeOut, failed := mpiTypeCreateF90Complex(c.Args[0], c.Args[1])
+	if failed != nil {
+		return failed
+	}
+	types.put(c.address(2), newtypeOut)
+	return nil
+}
+
+func callTypeCreateF90Integer(c *call) error {
+	if c.Args[1] == 0 {
+		return nullPointer("newtype")
+	}
+	newtypeOut, failed := mpiTypeCreateF90Integer(c.Args[0])
+	if failed != nil {
+		return failed
+	}
+	types.put(c.address(1), newtypeOut)
+	return nil
+}
+
+func callTypeCreateF90Real(c *call) error {
+	if c.Args[2] == 0 {
+		return nullPointer("newtype")
+	}
+	newtypeOut, failed := mpiTypeCreateF90Real(c.Args[0], c.Args[1])
+	if failed != nil {
+		return failed
+	}
+	types.put(c.address(2), newtypeOut)
+	return nil
+}
+
+func callTypeCreateHindexed(c *call) error {
+	blocklengthsIn, err := loadNumbers(array{c.address(1), c.countWidth(), "blocklengths"}, c.Args[0])
+	if err != nil {
+		return err
+	}
+	displacementsIn, err := loadNumbers(array{c.address(2), 8, "displacements"}, c.Args[0])
+	if err != nil {
+		return err
+	}
+	oldtypeIn, err := types.get(c.Args[3], "oldtype")
+	if err != nil {
+		return err
+	}
+	if c.Args[4] == 0 {
+		return nullPointer("newtype")
+	}
+	newtypeOut, failed := mpiTypeCreateHindexed(c.Args[0], blocklengthsIn, displacementsIn, oldtypeIn, c.large())
+	if failed != nil {
+		return failed
+	}
+	types.put(c.address(4), newtypeOut)
+	return nil
+}
+
+func callTypeCreateHindexedBlock(c *call) error {
+	displacementsIn, err := loadNumbers(array{c.address(2), 8, "displacements"}, c.Args[0])
+	if err != nil {
+		return err
+	}
+	oldtypeIn, err := types.get(c.Args[3], "oldtype")
+	if err != nil {
+		return err
+	}
+	if c.Args[4] == 0 {
+		return nullPointer("newtype")
+	}
+	newtypeOut, failed := mpiTypeCreateHindexedBlock(c.Args[0], c.Args[1], displacementsIn, oldtypeIn, c.large())
+	if failed != nil {
+		return failed
+	}
+	types.put(c.address(4), newtypeOut)
+	return nil
+}
+
+func callTypeCreateHvector(c *call) error {
+	oldtypeIn, err := types.get(c.Args[3], "oldtype")
+	if err != nil {
+		return err
+	}
+	if c.Args[4] == 0 {
+		return nullPointer("newtype")
+	}
+	newtypeOut, failed := mpiTypeCreateHvector(c.Args[0], c.Args[1], c.Args[2], oldtypeIn, c.large())
+	if failed != nil {
+		return failed
+	}
+	types.put(c.address(4), newtypeOut)
+	return nil
+}
+
+func callTypeCreateIndexedBlock(c *call) error {
+	displacementsIn, err := loadNumbers(array{c.address(2), c.countWidth(), "displacements"}, c.Args[0])
+	if err != nil {
+		return err
+	}
+	oldtypeIn, err := types.get(c.Args[3], "oldtype")
+	if err != nil {
+		return err
+	}
+	if c.Args[4] == 0 {
+		return nullPointer("newtype")
+	}
+	newtypeOut, failed := mpiTypeCreateIndexedBlock(c.Args[0], c.Args[1], displacementsIn, oldtypeIn, c.large())
+	if failed != nil {
+		return failed
+	}
+	types.put(c.address(4), newtypeOut)
+	return nil
+}
+
+func callTypeCreateResized(c *call) error {
+	oldtypeIn, err := types.get(c.Args[0], "oldtype")
+	if err != nil {
+		return err
+	}
+	if c.Args[3] == 0 {
+		return nullPointer("newtype")
+	}
+	newtypeOut, failed := mpiTypeCreateResized(oldtypeIn, c.Args[1], c.Args[2], c.large())
+	if failed != nil {
+		return failed
+	}
+	types.put(c.address(3), newtypeOut)
+	return nil
+}
+
+func callTypeCreateStruct(c *call) error {
+	blocklengthsIn, err := loadNumbers(array{c.address(1), c.countWidth(), "blocklengths"}, c.Args[0])
+	if err != nil {
+		return err
+	}
+	displacementsIn, err := loadNumbers(array{c.address(2), 8, "displacements"}, c.Args[0])
+	if err != nil {
+		return err
+	}
+	typesIn, err := types.load(array{c.address(3), abi.handleWidth, "types"}, c.Args[0])
+	if err != nil {
+		return err
+	}
+	if c.Args[4] == 0 {
+		return nullPointer("newtype")
+	}
+	newtypeOut, failed := mpiTypeCreateStruct(c.Args[0], blocklengthsIn, displacementsIn, typesIn, c.large())
+	if failed != nil {
+		return failed
+	}
+	types.put(c.address(4), newtypeOut)
+	return nil
+}
+
+func callTypeCreateSubarray(c *call) error {
+	sizesIn, err := loadNumbers(array{c.address(1), c.countWidth(), "sizes"}, c.Args[0])
+	if err != nil {
+		return err
+	}
+	subsizesIn, err := loadNumbers(array{c.address(2), c.countWidth(), "subsizes"}, c.Args[0])
+	if err != nil {
+		return err
+	}
+	startsIn, err := loadNumbers(array{c.address(3), c.countWidth(), "starts"}, c.Args[0])
+	if err != nil {
+		return err
+	}
+	orderIn, err := orderValues.in(c.Args[4], "order")
+	if err != nil {
+		return err
+	}
+	oldtypeIn, err := types.get(c.Args[5], "oldtype")
+	if err != nil {
+		return err
+	}
+	if c.Args[6] == 0 {
+		return nullPointer("newtype")
+	}
+	newtypeOut, failed := mpiTypeCreateSubarray(c.Args[0], sizesIn, subsizesIn, startsIn, orderIn, oldtypeIn, c.large())
+	if failed != nil {
+		return failed
+	}
+	types.put(c.address(6), newtypeOut)
+	return nil
+}
+
+func callTypeDup(c *call) error {
+	oldtypeIn, err := types.get(c.Args[0], "oldtype")
+	if err != nil {
+		return err
+	}
+	if c.Args[1] == 0 {
+		return nullPointer("newtype")
+	}
+	newtypeOut, failed := mpiTypeDup(oldtypeIn)
+	if failed != nil {
+		return failed
+	}
+	types.put(c.address(1), newtypeOut)
+	return nil
+}
+
+func callTypeExtent(c *call) error {
+	datatypeIn, err := types.get(c.Args[0], "datatype")
+	if err != nil {
+		return err
+	}
+	if c.Args[1] == 0 {
+		return nullPointer("extent")
+	}
+	extentOut, failed := mpiTypeExtent(datatypeIn)
+	if failed != nil {
+		return failed
+	}
+	c.address(1).set(8, extentOut)
+	return nil
+}
+
+func callTypeFree(c *call) error {
+	if c.Args[0] == 0 {
+		return nullPointer("datatype")
+	}
+	datatypeIn, err := types.getToFree(c.address(0).get(abi.handleWidth), "datatype")
+	if err != nil {
+		return err
+	}
+	failed := mpiTypeFree(datatypeIn)
+	if failed != nil {
+		return failed
+	}
+	types.release(datatypeIn)
+	types.put(c.address(0), nil)
+	return nil
+}
+
+func callTypeGetContents(c *call) error {
+	datatypeIn, err := types.get(c.Args[0], "datatype")
+	if err != nil {
+		return err
+	}
+	failed := mpiTypeGetContents(datatypeIn, c.Args[1], c.Args[2], c.Args[3], array{c.address(4), 4, "integers"}, array{c.address(5), 8, "addresses"}, array{c.address(6), abi.handleWidth, "datatypes"})
+	if failed != nil {
+		return failed
+	}
+	return nil
+}
+
+func callTypeGetContentsC(c *call) error {
+	datatypeIn, err := types.get(c.Args[0], "datatype")
+	if err != nil {
+		return err
+	}
+	failed := mpiTypeGetContentsC(datatypeIn, c.Args[1], c.Args[2], c.Args[3], c.Args[4], array{c.address(5), 4, "integers"}, array{c.address(6), 8, "addresses"}, array{c.address(7), 8, "large_counts"}, array{c.address(8), abi.handleWidth, "datatypes"})
+	if failed != nil {
+		return failed
+	}
+	return nil
+}
+
+func callTypeGetEnvelope(c *call) error {
+	datatypeIn, err := types.get(c.Args[0], "datatype")
+	if err != nil {
+		return err
+	}
+	if c.Args[1] == 0 {
+		return nullPointer("num_integers")
+	}
+	if c.Args[2] == 0 {
+		return nullPointer("num_addresses")
+	}
+	if c.Args[3] == 0 {
+		return nullPointer("num_datatypes")
+	}
+	if c.Args[4] == 0 {
+		return nullPointer("combiner")
+	}
+	numIntegersOut, numAddressesOut, numDatatypesOut, combinerOut, failed := mpiTypeGetEnvelope(datatypeIn)
+	if failed != nil {
+		return failed
+	}
+	c.address(1).set(4, numIntegersOut)
+	c.address(2).set(4, numAddressesOut)
+	c.address(3).set(4, numDatatypesOut)
+	c.address(4).set(4, combinerValues.out(combinerOut))
+	return nil
+}
+
+func callTypeGetEnvelopeC(c *call) error {
+	datatypeIn, err := types.get(c.Args[0], "datatype")
+	if err != nil {
+		return err
+	}
+	if c.Args[1] == 0 {
+		return nullPointer("num_integers")
+	}
+	if c.Args[2] == 0 {
+		return nullPointer("num_addresses")
+	}
+	if c.Args[3] == 0 {
+		return nullPointer("num_large_counts")
+	}
+	if c.Args[4] == 0 {
+		return nullPointer("num_datatypes")
+	}
+	if c.Args[5] == 0 {
+		return nullPointer("combiner")
+	}
+	numIntegersOut, numAddressesOut, numLargeCountsOut, numDatatypesOut, combinerOut, failed := mpiTypeGetEnvelopeC(datatypeIn)
+	if failed != nil {
+		return failed
+	}
+	c.address(1).set(8, numIntegersOut)
+	c.address(2).set(8, numAddressesOut)
+	c.address(3).set(8, numLargeCountsOut)
+	c.address(4).set(8, numDatatypesOut)
+	c.address(5).set(4, combinerValues.out(combinerOut))
+	return nil
+}
+
+func callTypeGetExtent(c *call) error {
+	datatypeIn, err := types.get(c.Args[0], "datatype")
+	if err != nil {
+		return err
+	}
+	if c.Args[1] == 0 {
+		return nullPointer("lb")
+	}
+	if c.Args[2] == 0 {
+		return nullPointer("extent")
+	}
+	lbOut, extentOut, failed := mpiTypeGetExtent(datatypeIn)
+	if failed != nil {
+		return failed
+	}
+	c.address(1).set(8, lbOut)
+	c.address(2).set(8, extentOut)
+	return nil
+}
+
+func callTypeGetExtentX(c *call) error {
+	datatypeIn, err := types.get(c.Args[0], "datatype")
+	if err != nil {
+		return err
+	}
+	if c.Args[1] == 0 {
+		return nullPointer("lb")
+	}
+	if c.Args[2] == 0 {
+		return nullPointer("extent")
+	}
+	lbOut, extentOut, failed := mpiTypeGetExtent(datatypeIn)
+	if failed != nil {
+		return failed
+	}
+	c.address(1).set(8, lbOut)
+	c.address(2).set(8, extentOut)
+	return nil
+}
+
+func callTypeGetName(c *call) error {
+	datatypeIn, err := types.getOrNull(c.Args[0], "datatype")
+	if err != nil {
+		return err
+	}
+	if c.Args[2] == 0 {
+		return nullPointer("resultlen")
+	}
+	resultlenOut, failed := mpiTypeGetName(datatypeIn, c.address(1))
+	if failed != nil {
+		return failed
+	}
+	c.address(2).set(4, resultlenOut)
+	return nil
+}
+
+func callTypeGetTrueExtent(c *call) error {
+	datatypeIn, err := types.get(c.Args[0], "datatype")
+	if err != nil {
+		return err
+	}
+	if c.Args[1] == 0 {
+		return nullPointer("true_lb")
+	}
+	if c.Args[2] == 0 {
+		return nullPointer("true_extent")
+	}
+	trueLbOut, trueExtentOut, failed := mpiTypeGetTrueExtent(datatypeIn)
+	if failed != nil {
+		return failed
+	}
+	c.address(1).set(8, trueLbOut)
+	c.address(2).set(8, trueExtentOut)
+	return nil
+}
+
+func callTypeGetTrueExtentX(c *call) error {
+	datatypeIn, err := types.get(c.Args[0], "datatype")
+	if err != nil {
+		return err
+	}
+	if c.Args[1] == 0 {
+		return nullPointer("true_lb")
+	}
+	if c.Args[2] == 0 {
+		return nullPointer("true_extent")
+	}
+	trueLbOut, trueExtentOut, failed := mpiTypeGetTrueExtent(datatypeIn)
+	if failed != nil {
+		return failed
+	}
+	c.address(1).set(8, trueLbOut)
+	c.address(2).set(8, trueExtentOut)
+	return nil
+}
+
+func callTypeGetValueIndex(c *call) error {
+	valueTypeIn, err := types.get(c.Args[0], "value_type")
+	if err != nil {
+		return err
+	}
+	indexTypeIn, err := types.get(c.Args[1], "index_type")
+	if err != nil {
+		return err
+	}
+	if c.Args[2] == 0 {
+		return nullPointer("pair_type")
+	}
+	pairTypeOut, failed := mpiTypeGetValueIndex(valueTypeIn, indexTypeIn)
+	if failed != nil {
+		return failed
+	}
+	types.put(c.address(2), pairTypeOut)
+	return nil
+}
+
+func callTypeHindexed(c *call) error {
+	blocklengthsIn, err := loadNumbers(array{c.address(1), 4, "blocklengths"}, c.Args[0])
+	if err != nil {
+		return err
+	}
+	displacementsIn, err := loadNumbers(array{c.address(2), 8, "displacements"}, c.Args[0])
+	if err != nil {
+		return err
+	}
+	oldtypeIn, err := types.get(c.Args[3], "oldtype")
+	if err != nil {
+		return err
+	}
+	if c.Args[4] == 0 {
+		return nullPointer("newtype")
+	}
+	newtypeOut, failed := mpiTypeCreateHindexed(c.Args[0], blocklengthsIn, displacementsIn, oldtypeIn, c.large())
+	if failed != nil {
+		return failed
+	}
+	types.put(c.address(4), newtypeOut)
+	return nil
+}
+
+func callTypeHvector(c *call) error {
+	oldtypeIn, err := types.get(c.Args[3], "oldtype")
+	if err != nil {
+		return err
+	}
+	if c.Args[4] == 0 {
+		return nullPointer("newtype")
+	}
+	newtypeOut, failed := mpiTypeCreateHvector(c.Args[0], c.Args[1], c.Args[2], oldtypeIn, c.large())
+	if failed != nil {
+		return failed
+	}
+	types.put(c.address(4), newtypeOut)
+	return nil
+}
+
+func callTypeIndexed(c *call) error {
+	blocklengthsIn, err := loadNumbers(array{c.address(1), c.countWidth(), "blocklengths"}, c.Args[0])
+	if err != nil {
+		return err
+	}
+	displacementsIn, err := loadNumbers(array{c.address(2), c.countWidth(), "displacements"}, c.Args[0])
+	if err != nil {
+		return err
+	}
+	oldtypeIn, err := types.get(c.Args[3], "oldtype")
+	if err != nil {
+		return err
+	}
+	if c.Args[4] == 0 {
+		return nullPointer("newtype")
+	}
+	newtypeOut, failed := mpiTypeIndexed(c.Args[0], blocklengthsIn, displacementsIn, oldtypeIn, c.large())
+	if failed != nil {
+		return failed
+	}
+	types.put(c.address(4), newtypeOut)
+	return nil
+}
+
+func callTypeLb(c *call) error {
+	datatypeIn, err := types.get(c.Args[0], "datatype")
+	if err != nil {
+		return err
+	}
+	if c.Args[1] == 0 {
+		return nullPointer("displacement")
+	}
+	displacementOut, failed := mpiTypeLb(datatypeIn)
+	if failed != nil {
+		return failed
+	}
+	c.address(1).set(8, displacementOut)
+	return nil
+}
+
+func callTypeMatchSize(c *call) error {
+	typeclassIn, err := typeclassValues.in(c.Args[0], "typeclass")
+	if err != nil {
+		return err
+	}
+	if c.Args[2] == 0 {
+		return nullPointer("datatype")
+	}
+	datatypeOut, failed := mpiTypeMatchSize(typeclassIn, c.Args[1])
+	if failed != nil {
+		return failed
+	}
+	types.put(c.address(2), datatypeOut)
+	return nil
+}
+
+func callTypeSetName(c *call) error {
+	datatypeIn, err := types.get(c.Args[0], "datatype")
+	if err != nil {
+		return err
+	}
+	if c.Args[1] == 0 {
+		return nullPointer("type_name")
+	}
+	failed := mpiTypeSetName(datatypeIn, c.address(1).text())
+	if failed != nil {
+		return failed
+	}
+	return nil
+}
 
 func callTypeSize(c *call) error {
 	datatypeIn, err := types.get(c.Args[0], "datatype")
@@ -127,4 +906,115 @@ func callTypeSizeX(c *call) error {
 	return nil
 }
 
-func callUnpack(c *call) error { return blame(comms.find(c.Args[6]), unsupported(c)) }
+func callTypeStruct(c *call) error {
+	blocklengthsIn, err := loadNumbers(array{c.address(1), 4, "blocklengths"}, c.Args[0])
+	if err != nil {
+		return err
+	}
+	displacementsIn, err := loadNumbers(array{c.address(2), 8, "displacements"}, c.Args[0])
+	if err != nil {
+		return err
+	}
+	typesIn, err := types.load(array{c.address(3), abi.handleWidth, "types"}, c.Args[0])
+	if err != nil {
+		return err
+	}
+	if c.Args[4] == 0 {
+		return nullPointer("newtype")
+	}
+	newtypeOut, failed := mpiTypeCreateStruct(c.Args[0], blocklengthsIn, displacementsIn, typesIn, c.large())
+	if failed != nil {
+		return failed
+	}
+	types.put(c.address(4), newtypeOut)
+	return nil
+}
+
+func callTypeUb(c *call) error {
+	datatypeIn, err := types.get(c.Args[0], "datatype")
+	if err != nil {
+		return err
+	}
+	if c.Args[1] == 0 {
+		return nullPointer("displacement")
+	}
+	displacementOut, failed := mpiTypeUb(datatypeIn)
+	if failed != nil {
+		return failed
+	}
+	c.address(1).set(8, displacementOut)
+	return nil
+}
+
+func callTypeVector(c *call) error {
+	oldtypeIn, err := types.get(c.Args[3], "oldtype")
+	if err != nil {
+		return err
+	}
+	if c.Args[4] == 0 {
+		return nullPointer("newtype")
+	}
+	newtypeOut, failed := mpiTypeVector(c.Args[0], c.Args[1], c.Args[2], oldtypeIn, c.large())
+	if failed != nil {
+		return failed
+	}
+	types.put(c.address(4), newtypeOut)
+	return nil
+}
+
+func callUnpack(c *call) error {
+	commIn, err := comms.get(c.Args[6], "comm")
+	if err != nil {
+		return err
+	}
+	inbufIn, err := c.address(0).buffer(false, "inbuf")
+	if err != nil {
+		return blame(commIn, err)
+	}
+	if c.Args[2] == 0 {
+		return blame(commIn, nullPointer("position"))
+	}
+	positionIn := c.address(2).get(c.countWidth())
+	outbufIn, err := c.address(3).buffer(false, "outbuf")
+	if err != nil {
+		return blame(commIn, err)
+	}
+	datatypeIn, err := types.get(c.Args[5], "datatype")
+	if err != nil {
+		return blame(commIn, err)
+	}
+	positionOut, failed := mpiUnpack(inbufIn, c.Args[1], positionIn, outbufIn, c.Args[4], datatypeIn, commIn)
+	if failed != nil {
+		return blame(commIn, failed)
+	}
+	c.address(2).set(c.countWidth(), positionOut)
+	return nil
+}
+
+func callUnpackExternal(c *call) error {
+	if c.Args[0] == 0 {
+		return nullPointer("datarep")
+	}
+	inbufIn, err := c.address(1).buffer(false, "inbuf")
+	if err != nil {
+		return err
+	}
+	if c.Args[3] == 0 {
+		return nullPointer("position")
+	}
+	positionIn := c.address(3).get(8)
+	outbufIn, err := c.address(4).buffer(false, "outbuf")
+	if err != nil {
+		return err
+	}
+	datatypeIn, err := types.get(c.Args[6], "datatype")
+	if err != nil {
+		return err
+	}
+	positionOut, failed := mpiUnpackExternal(c.address(0).text(), inbufIn, c.Args[2], positionIn, outbufIn, c.Args[5], datatypeIn)
+	if failed != nil {
+		return failed
+	}
+	c.address(3).set(8, positionOut)
+	return nil
+}

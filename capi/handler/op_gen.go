@@ -3,9 +3,90 @@
 package handler
 
 var opCalls = [...]func(*call) error{
-	unsupported, // Op_commutative
-	unsupported, // Op_create
-	unsupported, // Op_create_c
-	unsupported, // Op_free
-	unsupported, // Reduce_local
+	callOpCommutative,
+	callOpCreate,
+	callOpCreateC,
+	callOpFree,
+	callReduceLocal,
+}
+
+func callOpCommutative(c *call) error {
+	opIn, err := ops.get(c.Args[0], "op")
+	if err != nil {
+		return err
+	}
+	if c.Args[1] == 0 {
+		return nullPointer("commute")
+	}
+	commuteOut, failed := mpiOpCommutative(opIn)
+	if failed != nil {
+		return failed
+	}
+	c.address(1).setFlag(commuteOut)
+	return nil
+}
+
+func callOpCreate(c *call) error {
+	if c.Args[2] == 0 {
+		return nullPointer("op")
+	}
+	opOut, failed := mpiOpCreate(c.address(0), c.Args[1] != 0)
+	if failed != nil {
+		return failed
+	}
+	ops.put(c.address(2), opOut)
+	return nil
+}
+
+func callOpCreateC(c *call) error {
+	if c.Args[2] == 0 {
+		return nullPointer("op")
+	}
+	opOut, failed := mpiOpCreateC(c.address(0), c.Args[1] != 0)
+	if failed != nil {
+		return failed
+	}
+	ops.put(c.address(2), opOut)
+	return nil
+}
+
+func callOpFree(c *call) error {
+	if c.Args[0] == 0 {
+		return nullPointer("op")
+	}
+	opIn, err := ops.getToFree(c.address(0).get(abi.handleWidth), "op")
+	if err != nil {
+		return err
+	}
+	failed := mpiOpFree(opIn)
+	if failed != nil {
+		return failed
+	}
+	ops.release(opIn)
+	ops.put(c.address(0), nil)
+	return nil
+}
+
+func callReduceLocal(c *call) error {
+	inbufIn, err := c.address(0).buffer(false, "inbuf")
+	if err != nil {
+		return err
+	}
+	inoutbufIn, err := c.address(1).buffer(false, "inoutbuf")
+	if err != nil {
+		return err
+	}
+	datatypeIn, err := types.get(c.Args[3], "datatype")
+	if err != nil {
+		return err
+	}
+	opIn, err := ops.get(c.Args[4], "op")
+	if err != nil {
+		return err
+	}
+	failed := mpiReduceLocal(inbufIn, inoutbufIn, c.Args[2], datatypeIn, opIn)
+	if failed != nil {
+		return failed
+	}
+	return nil
 }

@@ -78,10 +78,8 @@ func unnamed(combiner Combiner, args []int, like *Type) *Type {
 // ValueIndex returns the type of a C struct of a value and an index, for MinLoc and MaxLoc:
 // a predefined one if there is one. It returns nil if those operations do not apply.
 func ValueIndex(value, index *Type) *Type {
-	for _, t := range []*Type{
-		TwoInt, TwoInteger, TwoReal, TwoDoublePrecision, FloatInt, DoubleInt, LongInt, LongDoubleInt, ShortInt,
-	} {
-		if t.parts[0].of == value && t.parts[1].of == index {
+	for _, t := range Predefined() {
+		if t.parts != nil && t.parts[0].of == value && t.parts[1].of == index {
 			return t
 		}
 	}

@@ -119,3 +119,17 @@ var (
 	LowerBound = &Type{name: "MPI_LB", markedLB: true, align: 1, runLimit: math.MaxInt}
 	UpperBound = &Type{name: "MPI_UB", markedUB: true, align: 1, runLimit: math.MaxInt}
 )
+
+// Predefined returns all the types above.
+func Predefined() []*Type {
+	return []*Type{
+		Byte, Packed, Aint, Offset, Count, Char, SignedChar, UnsignedChar, WChar, Short, UnsignedShort, Int,
+		Unsigned, Long, UnsignedLong, LongLong, UnsignedLongLong, Int8, Int16, Int32, Int64, Uint8, Uint16, Uint32,
+		Uint64, Float16, BFloat16, Float, Double, LongDouble, CBool, CFloatComplex, CDoubleComplex,
+		CLongDoubleComplex, CXXBool, CXXFloatComplex, CXXDoubleComplex, CXXLongDoubleComplex, Character, Logical,
+		Integer, Real, DoublePrecision, Complex, DoubleComplex, Logical1, Logical2, Logical4, Logical8, Logical16,
+		Integer1, Integer2, Integer4, Integer8, Integer16, Real2, Real4, Real8, Real16, Complex4, Complex8,
+		Complex16, Complex32, TwoInt, TwoInteger, TwoReal, TwoDoublePrecision, FloatInt, DoubleInt, LongInt,
+		LongDoubleInt, ShortInt, LowerBound, UpperBound,
+	}
+}

@@ -24,6 +24,27 @@ type Kernel struct {
 	User        bool // whether Apply runs the user's code, which may block or call MPI
 }
 
+// Accumulate sets inout to in op inout, for buffers of the kernel's type and of equal count.
+// It allocates if they are not contiguous.
+func (k *Kernel) Accumulate(inout, in datatype.Buffer) {
+	total := inout.Len()
+	if right, ok := inout.Contiguous(); ok {
+		left, _ := in.Contiguous()
+		k.Apply(pointer(right), pointer(left), pointer(right), total)
+		return
+	}
+	step := min(total, max(1, stageBytes/k.Unit)*k.Unit)
+	stage := make([]byte, 2*step)
+	for offset := 0; offset < total; offset += step {
+		n := min(step, total-offset)
+		left, right := stage[:n], stage[step:step+n]
+		in.Pack(left, offset)
+		inout.Pack(right, offset)
+		k.Apply(pointer(right), pointer(left), pointer(right), n)
+		inout.Unpack(offset, right)
+	}
+}
+
 // An Op is a reduction operation.
 type Op struct {
 	name    string
@@ -77,9 +98,12 @@ func (op *Op) OneSided() bool { return op == Replace || op == NoOp }
 // A predefined operation accepts the types that the standard lists, the logical operations any
 // number as well, and every operation a derived type made of one kind that it accepts. Only
 // such a derived type costs an allocation, and a user's operation the first time it meets a type.
-func (op *Op) For(t *datatype.Type) (*Kernel, error) {
+func (op *Op) For(t *datatype.Type) (*Kernel, error) { return op.ForHandle(t, t) }
+
+// ForHandle is For with something other than t, and comparable, to pass to a user's function.
+func (op *Op) ForHandle(t *datatype.Type, handle any) (*Kernel, error) {
 	if op.user != nil {
-		return op.user.kernel(t)
+		return op.user.kernel(t, handle)
 	}
 	if k := &op.kernels[t.Kind()]; k.Unit == t.Size() && k.Apply != nil {
 		return k, nil
@@ -117,6 +141,8 @@ func (op *Op) refuse(t *datatype.Type) error {
 func keepLeft(dst, left, _ unsafe.Pointer, bytes int) { copy(span(dst, bytes), span(left, bytes)) }
 
 func keepRight(dst, _, right unsafe.Pointer, bytes int) { copy(span(dst, bytes), span(right, bytes)) }
+
+func pointer(b []byte) unsafe.Pointer { return unsafe.Pointer(unsafe.SliceData(b)) }
 
 func span(p unsafe.Pointer, bytes int) []byte { return unsafe.Slice((*byte)(p), bytes) }
 

@@ -185,17 +185,21 @@ func TestPredefinedKernelsDoNotAllocate(t *testing.T) {
 	}
 }
 
+// int32At follows an address as C would, unseen by the pointer checks of the race detector.
+func int32At(address uintptr) *int32 { return *(**int32)(unsafe.Pointer(&address)) }
+
 // subtract is a user's function that shows the order of its operands: inout = in - inout,
 // on items made of int32s at the given displacements.
 func subtract(t *testing.T, displacements []int) Func {
-	return func(in, inout uintptr, count int, typ *datatype.Type) {
+	return func(in, inout uintptr, count int, handle any) {
+		typ, _ := handle.(*datatype.Type)
 		if (in|inout)%4 != 0 {
 			t.Errorf("the operands at %#x and %#x are not aligned", in, inout)
 		}
 		for i := range count {
 			for _, displacement := range displacements {
-				offset := i*typ.Extent() + displacement
-				*at[int32](nil, int(inout)+offset) = *at[int32](nil, int(in)+offset) - *at[int32](nil, int(inout)+offset)
+				offset := uintptr(i*typ.Extent() + displacement)
+				*int32At(inout + offset) = *int32At(in + offset) - *int32At(inout + offset)
 			}
 		}
 	}
@@ -227,6 +231,18 @@ func TestUserFunctionsSeeTheLayout(t *testing.T) {
 		if n := testing.AllocsPerRun(3, func() { must(op.For(typ)).Apply(pointer(data), pointer(data), pointer(data), len(data)) }); n != 0 {
 			t.Errorf("%+v: %v allocations", c, n)
 		}
+	}
+}
+
+func TestAccumulateSkipsGaps(t *testing.T) {
+	const count = 3*stageBytes/8 + 1
+	in, inout := slices.Repeat([]int{1, 2}, count), slices.Repeat([]int{10, 20}, count)
+	even := must(datatype.Resized(datatype.Long, 0, 16))
+	must(Sum.For(even)).Accumulate(
+		datatype.Buffer{Ptr: unsafe.Pointer(&inout[0]), Count: count, Type: even},
+		datatype.Buffer{Ptr: unsafe.Pointer(&in[0]), Count: count, Type: even})
+	if !slices.Equal(inout, slices.Repeat([]int{11, 20}, count)) {
+		t.Errorf("got %v ... %v", inout[:4], inout[len(inout)-4:])
 	}
 }
 

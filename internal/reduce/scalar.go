@@ -11,9 +11,7 @@ type integer interface {
 
 type float interface{ float32 | float64 }
 
-func isNaN[T integer | float](a T) bool {
-	return a != a //nolint:staticcheck // only a NaN differs from itself
-}
+func isNaN[T integer | float](a T) bool { return a != a }
 
 // addFloat gives the left of two NaNs, as the vector loops do. A bare a + b leaves that
 // choice to the compiler.
@@ -48,7 +46,7 @@ func oneNaN64(a float64) float64 {
 
 // mulComplex converts each product, which forbids the compiler to fuse it with the addition.
 func mulComplex[T float](a, b [2]T) [2]T {
-	return [2]T{T(a[0]*b[0]) - T(a[1]*b[1]), T(a[0]*b[1]) + T(a[1]*b[0])}
+	return [2]T{T(a[0]*b[0]) - T(a[1]*b[1]), T(a[0]*b[1]) + T(a[1]*b[0])} //nolint:unconvert // see above
 }
 
 func truth[T integer | float](b bool) T {

@@ -22,11 +22,12 @@ const (
 	maxBound = 16
 )
 
-// A Func is a user's operation in MPI's form: it sets inout to in op inout, for count items of t.
+// A Func is a user's operation in MPI's form: it sets inout to in op inout, for count items of
+// the type that handle stands for.
 //
 // The operands are addresses, valid during the call. They are not pointers because the origin of
 // a type may lie outside its data, where a Go pointer must not.
-type Func func(in, inout uintptr, count int, t *datatype.Type)
+type Func func(in, inout uintptr, count int, handle any)
 
 type userOp struct {
 	apply       Func
@@ -51,32 +52,34 @@ func Elementwise[T any](combine func(left, right T) T, commutative bool) *Kernel
 // A binding applies a user's function to one type.
 type binding struct {
 	Kernel
-	apply Func
-	t     *datatype.Type
-	batch int                    // how many items a stage holds
-	idle  atomic.Pointer[stages] // taken during a call, so that concurrent calls make their own
+	apply  Func
+	t      *datatype.Type
+	handle any
+	batch  int                    // the most items in a stage
+	idle   atomic.Pointer[stages] // taken during a call, so that concurrent calls make their own
 }
 
 // stages hold a batch of each operand, laid out as the type says.
 type stages struct {
 	in, inout unsafe.Pointer
+	items     int
 	origin    int // from the start of a stage to the origin of its first item
 }
 
-func (u *userOp) kernel(t *datatype.Type) (*Kernel, error) {
+func (u *userOp) kernel(t *datatype.Type, handle any) (*Kernel, error) {
 	var known []*binding
 	if bound := u.bound.Load(); bound != nil {
 		known = *bound
 	}
 	for _, b := range known {
-		if b.t == t {
+		if b.t == t && b.handle == handle {
 			return &b.Kernel, nil
 		}
 	}
 	if gaps := t.TrueExtent() - t.Size(); gaps > MaxGaps {
 		return nil, fault.New(fault.Type, "%v has %d bytes of gaps, and a user's operation allows %d", t, gaps, MaxGaps)
 	}
-	b := &binding{apply: u.apply, t: t, batch: 1}
+	b := &binding{apply: u.apply, t: t, handle: handle, batch: 1}
 	if t.Extent() > 0 && t.Size() > 0 {
 		b.batch = max(1, stageBytes/t.Extent())
 	}
@@ -98,8 +101,8 @@ func (b *binding) run(dst, left, right unsafe.Pointer, bytes int) {
 		return
 	}
 	s := b.idle.Swap(nil)
-	if s == nil {
-		s = b.newStages()
+	if items := min(b.batch, bytes/b.Unit); s == nil || s.items < items {
+		s = b.newStages(items)
 	}
 	for done := 0; done < bytes; done += b.batch * b.Unit {
 		count := min(b.batch, (bytes-done)/b.Unit)
@@ -121,21 +124,21 @@ func (b *binding) usable(p unsafe.Pointer) bool {
 // call runs the function on operands that are not on a goroutine's stack. Those of Apply never
 // are, since the compiler cannot see through a function value.
 func (b *binding) call(in, inout unsafe.Pointer, origin, count int) {
-	b.apply(uintptr(in)+uintptr(origin), uintptr(inout)+uintptr(origin), count, b.t)
+	b.apply(uintptr(in)+uintptr(origin), uintptr(inout)+uintptr(origin), count, b.handle)
 	runtime.KeepAlive(in)
 	runtime.KeepAlive(inout)
 }
 
 // newStages covers an item's bounds as well as its data, when they are near, because a
 // function may assign whole C structs, padding included.
-func (b *binding) newStages() *stages {
+func (b *binding) newStages(items int) *stages {
 	t := b.t
 	low, high := t.TrueLB(), t.TrueLB()+t.TrueExtent()
 	low = max(min(low, t.LB()), low-stageBytes)
 	high = min(max(high, t.LB()+t.Extent()), high+stageBytes)
 	low &^= stageAlign - 1
-	size := (high - low + (b.batch-1)*t.Extent() + stageAlign - 1) &^ (stageAlign - 1)
+	size := (high - low + (items-1)*t.Extent() + stageAlign - 1) &^ (stageAlign - 1)
 	memory := make([]byte, 2*size+stageAlign)
 	start := int(-uintptr(unsafe.Pointer(&memory[0])) % stageAlign)
-	return &stages{in: unsafe.Pointer(&memory[start]), inout: unsafe.Pointer(&memory[start+size]), origin: -low}
+	return &stages{in: unsafe.Pointer(&memory[start]), inout: unsafe.Pointer(&memory[start+size]), items: items, origin: -low}
 }

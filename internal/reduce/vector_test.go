@@ -9,14 +9,11 @@ import (
 	"runtime"
 	"slices"
 	"testing"
-	"unsafe"
 
 	"github.com/tutti-mpi/tutti/internal/datatype"
 )
 
 var arithmeticOps = []*Op{Sum, Prod, Min, Max, Land, Lor, Lxor, Band, Bor, Bxor}
-
-func pointer(b []byte) unsafe.Pointer { return unsafe.Pointer(unsafe.SliceData(b)) }
 
 // awkwardBytes returns elements of which many are zeros, limits, infinities and NaNs.
 func awkwardBytes(random *rand.Rand, t *datatype.Type, count int) []byte {
