@@ -6,6 +6,7 @@
 
 GO ?= go
 PREFIX ?= /usr/local
+BUILD = build
 
 # Recipes read these from the environment, so that any path stays one word.
 export PREFIX DESTDIR
@@ -25,9 +26,9 @@ include capi/capi.mk
 
 # Go knows what is out of date, so this always asks it.
 command:
-	$(GO) build -o build/bin/tutti ./cmd/tutti
-	ln -sf tutti build/bin/mpiexec
-	ln -sf tutti build/bin/mpirun
+	$(GO) build -o $(BUILD)/bin/tutti ./cmd/tutti
+	ln -sf tutti $(BUILD)/bin/mpiexec
+	ln -sf tutti $(BUILD)/bin/mpirun
 
 # -count=1: the test cache cannot see the sources of programs that tests build.
 test:
@@ -44,8 +45,8 @@ bench:
 install: all
 	mkdir -p -- "$$DESTDIR$$PREFIX"
 	for part in $(TREE); do \
-		[ ! -d build/$$part ] || cp -RP --remove-destination -- build/$$part "$$DESTDIR$$PREFIX/" || exit; \
+		[ ! -d $(BUILD)/$$part ] || cp -RP --remove-destination -- $(BUILD)/$$part "$$DESTDIR$$PREFIX/" || exit; \
 	done
 
 clean:
-	rm -rf build
+	rm -rf $(BUILD)
