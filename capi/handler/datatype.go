@@ -119,6 +119,7 @@ func mpiTypeGetExtent(t *Type) (int, int, error)     { return t.LB(), t.Extent()
 func mpiTypeGetTrueExtent(t *Type) (int, int, error) { return t.TrueLB(), t.TrueExtent(), nil }
 
 func mpiTypeSetName(t *Type, name string) error {
+	name = objectName(name)
 	t.name.Store(&name)
 	return nil
 }
