@@ -24,9 +24,10 @@ all: command
 
 include capi/capi.mk
 
-# Go knows what is out of date, so this always asks it.
+# Go knows what is out of date, so this always asks it. Without cgo the command
+# is static, and can be copied to any host as its agent.
 command:
-	$(GO) build -o $(BUILD)/bin/tutti ./cmd/tutti
+	CGO_ENABLED=0 $(GO) build -o $(BUILD)/bin/tutti ./cmd/tutti
 	ln -sf tutti $(BUILD)/bin/mpiexec
 	ln -sf tutti $(BUILD)/bin/mpirun
 

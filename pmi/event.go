@@ -31,11 +31,8 @@ type Abort struct {
 // Scratch says that a rank is about to use [Job.TempDir], which must exist from now on.
 type Scratch struct{}
 
-// A Cleanup names a file, or a folder if Tree is set, that a rank wants removed when the job ends.
-type Cleanup struct {
-	Path string
-	Tree bool
-}
+// A Cleanup names a file or an empty folder that a rank wants removed when the job ends.
+type Cleanup struct{ Path string }
 
 func (Reply) event()       {}
 func (Step) event()        {}

@@ -148,7 +148,7 @@ func (s *Server) hello(c *Conn, u *unpacker) error {
 func (s *Server) sessionX(x exchangeX, u *unpacker) (err error) {
 	m := x.conn.member
 	command := u.item().uint(1)
-	if u.bad || m.conn != x.conn {
+	if u.bad || !x.conn.inSession() {
 		return protocolError("a PMIx message has no command, or no session")
 	}
 	name := "other"
@@ -164,12 +164,12 @@ func (s *Server) sessionX(x exchangeX, u *unpacker) (err error) {
 		name, err = "get", s.getX(x, u)
 	case pmixAbort:
 		name = "abort"
-		code := u.item().size()
-		s.emit(Abort{m.rank, int(int32(code)), u.item().str()})
+		code := u.item().i32()
+		s.emit(Abort{m.rank, code, u.item().str()})
 		x.status(pmixOK)
 	case pmixFinalize:
 		name = "finalize"
-		s.end(m)
+		s.end(x.conn)
 		x.status(pmixOK)
 	case pmixJobControl:
 		s.jobControl(x, u)
@@ -316,7 +316,7 @@ func (s *Server) jobControl(x exchangeX, u *unpacker) {
 	for _, key := range []string{"pmix.reg.cleanup", "pmix.reg.cleanupdir"} {
 		if paths, ok := infos[key]; ok {
 			for path := range strings.SplitSeq(paths.text, ",") {
-				s.emit(Cleanup{path, strings.HasSuffix(key, "dir")})
+				s.emit(Cleanup{path})
 			}
 			status = pmixOK
 		}

@@ -1,5 +1,7 @@
 package pmi
 
+import "slices"
+
 // A Segment is a run of consecutive positions in a ring exchange.
 //
 // As an [Event] it says that all the host's ranks have entered the exchange.
@@ -10,11 +12,16 @@ type Segment struct {
 	Left, Right string // the values at its first and last position
 }
 
-// JoinSegments returns the segment made of parts, which must not be empty.
-func JoinSegments(parts []Segment) Segment {
-	whole := Segment{Left: parts[0].Left, Right: parts[len(parts)-1].Right}
+// JoinSegments returns the segment made of parts, of which some may be empty.
+func JoinSegments(parts []Segment) (whole Segment) {
 	for _, part := range parts {
-		whole.Count += part.Count
+		if part.Count == 0 {
+			continue
+		}
+		if whole.Count == 0 {
+			whole.Left = part.Left
+		}
+		whole.Count, whole.Right = whole.Count+part.Count, part.Right
 	}
 	return whole
 }
@@ -25,13 +32,17 @@ func (s Segment) Closed() Neighbours { return Neighbours{Left: s.Right, Right: s
 // SplitSegment returns the place of each of parts, given that of their join.
 func SplitSegment(whole Neighbours, parts []Segment) []Neighbours {
 	places := make([]Neighbours, len(parts))
-	next := whole
 	for i, part := range parts {
-		places[i] = next
-		if i+1 < len(parts) {
-			places[i].Right = parts[i+1].Left
+		places[i] = whole
+		if part.Count > 0 {
+			whole.Position, whole.Left = whole.Position+part.Count, part.Right
 		}
-		next.Position, next.Left = next.Position+part.Count, part.Right
+	}
+	for i, part := range slices.Backward(parts) {
+		places[i].Right = whole.Right
+		if part.Count > 0 {
+			whole.Right = part.Left
+		}
 	}
 	return places
 }
@@ -43,15 +54,21 @@ type ringEntry struct {
 }
 
 func (s *Server) enterRing(m *member, entry ringEntry) error {
-	if m.ring.answer != nil {
+	if m.ring.answer != nil || m.retired {
 		return protocolError("a second ring exchange began before the first had ended")
 	}
 	m.ring = entry
 	s.step(m)
-	if s.inRing++; s.inRing == len(s.members) {
+	s.inRing++
+	s.reportRing()
+	return nil
+}
+
+func (s *Server) reportRing() {
+	if s.allIn(s.inRing) && !s.ringed {
+		s.ringed = true
 		s.emit(JoinSegments(s.ringParts()))
 	}
-	return nil
 }
 
 func (s *Server) ringParts() []Segment {
@@ -64,12 +81,11 @@ func (s *Server) ringParts() []Segment {
 
 // FinishRing ends a ring exchange, given the place of the host's segment.
 func (s *Server) FinishRing(place Neighbours) {
-	if s.inRing < len(s.members) {
-		return
-	}
 	for i, place := range SplitSegment(place, s.ringParts()) {
-		s.members[i].ring.answer(place)
+		if answer := s.members[i].ring.answer; answer != nil {
+			answer(place)
+		}
 		s.members[i].ring = ringEntry{}
 	}
-	s.inRing = 0
+	s.inRing, s.ringed = 0, false
 }

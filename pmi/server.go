@@ -3,6 +3,7 @@ package pmi
 import (
 	"bytes"
 	"fmt"
+	"slices"
 	"strconv"
 	"strings"
 )
@@ -12,6 +13,9 @@ const JobNamePrefix = "tutti-"
 
 // reservedPrefix begins the keys that only the server may put.
 const reservedPrefix = "PMI_"
+
+// deadKey lists the ranks that have failed.
+const deadKey = "PMI_dead_processes"
 
 // A Job is what one host's server knows of the job.
 type Job struct {
@@ -39,12 +43,14 @@ type Server struct {
 	events   []Event
 	requests map[string]int
 	steps    int
+	retired  int
 
 	store   map[string]string // as of the last fence
 	fresh   map[string]string // put here since then
-	inFence int               // members that have entered the fence or retired
+	inFence int               // members that wait in the fence
 	fenced  bool              // the Fence event is out
 	inRing  int
+	ringed  bool // the Segment event is out
 
 	nodeAttrs   map[string]string
 	attrWaiters map[string][]func(value string)
@@ -58,8 +64,7 @@ type Server struct {
 type member struct {
 	State
 	rank    int
-	conn    *Conn // carries the open session
-	pid     int   // opened the last session; 0 if unknown
+	open    []*Conn // carry, or carried, the sessions that were not finalized
 	retired bool
 	fence   func() // answers the fence that it waits in
 	ring    ringEntry
@@ -70,6 +75,7 @@ type member struct {
 type State struct {
 	InSession bool // it has initialized, and not finalized
 	Steps     int  // see [Step]
+	Pid       int  // of the process that initialized last; 0 if unknown
 	Lost      int  // the first rank that it reported lost, or -1
 }
 
@@ -143,7 +149,7 @@ func (s *Server) Requests() map[string]int { return s.requests }
 // Receive takes bytes that the process sender wrote to c; sender is 0 if
 // unknown. After an error, which wraps [ErrProtocol], the driver closes c.
 func (s *Server) Receive(c *Conn, sender int, data []byte) error {
-	if m := c.member; m != nil && m.conn == c && sender != 0 && sender != m.pid && s.alive(m.pid) {
+	if m := c.member; c.inSession() && sender != 0 && sender != m.Pid && s.alive(m.Pid) {
 		// A child has inherited the socket of a rank that is using it.
 		if bytes.HasPrefix(data, []byte("cmd=init ")) {
 			s.refuseInit(c, refusalTaken)
@@ -195,24 +201,41 @@ func (s *Server) serve(c *Conn, data []byte) (int, error) {
 // Closed records the end of a connection. It reports whether that cut a
 // session short.
 func (s *Server) Closed(c *Conn) (unfinalized bool) {
-	if c.member == nil || c.member.conn != c {
-		return false
-	}
-	c.member.conn = nil
-	return true
+	c.input = nil
+	return c.inSession()
 }
 
-// Retire records that a rank, on any host, has failed and that the job goes on
-// without it. Fences no longer wait for it, and PMI_dead_processes lists it.
+// Retire records that a rank of this host has ended, in a job that goes on
+// without it: fences and ring exchanges no longer wait for it. Once all have
+// retired, the host takes no more part in them.
 func (s *Server) Retire(rank int) {
-	const key = "PMI_dead_processes"
-	s.store[key] = strings.TrimPrefix(s.store[key]+","+strconv.Itoa(rank), ",")
-	if m := s.byRank[rank]; m != nil && !m.retired {
-		if m.retired = true; m.fence == nil {
-			s.arrive()
-		}
+	m := s.byRank[rank]
+	if m.retired {
+		return
 	}
+	m.retired = true
+	s.retired++
+	if m.fence != nil {
+		m.fence = nil
+		s.inFence--
+	}
+	s.reportFence()
+	if m.ring.answer != nil {
+		m.ring.answer = nil
+		s.inRing--
+	}
+	s.reportRing()
 }
+
+// MarkDead adds a rank of any host to the key PMI_dead_processes.
+func (s *Server) MarkDead(rank int) {
+	s.store[deadKey] = strings.TrimPrefix(s.store[deadKey]+","+strconv.Itoa(rank), ",")
+}
+
+func (c *Conn) inSession() bool { return c.member != nil && slices.Contains(c.member.open, c) }
+
+// allIn reports whether the given number of waiting members is all that are left.
+func (s *Server) allIn(waiting int) bool { return waiting > 0 && waiting+s.retired == len(s.members) }
 
 func (s *Server) emit(e Event) { s.events = append(s.events, e) }
 
@@ -229,20 +252,31 @@ func protocolError(format string, args ...any) error {
 	return fmt.Errorf("%w: %s", ErrProtocol, fmt.Sprintf(format, args...))
 }
 
-// begin opens a session on c, unless the rank is taken. One program may follow
-// another in a script, but a child may not follow its parent.
+// begin opens a session on c, unless the rank is taken. A process may hold
+// several sessions, and one program may follow another in a script, but a child
+// may not follow its parent.
 func (s *Server) begin(c *Conn) bool {
 	m := c.member
-	ownerEnded := m.pid != 0 && s.job.Alive != nil && !s.job.Alive(m.pid)
-	if m.conn != nil && !ownerEnded || m.pid != c.sender && s.alive(m.pid) {
+	switch {
+	case c.sender != 0 && c.sender == m.Pid:
+	case s.alive(m.Pid), m.InSession && (m.Pid == 0 || s.job.Alive == nil):
 		return false
+	default:
+		m.open = nil
 	}
-	m.conn, m.pid, m.InSession, m.commits = c, c.sender, true, pmixCommits{}
+	if !c.inSession() {
+		m.open = append(m.open, c)
+	}
+	m.Pid, m.InSession, m.commits = c.sender, true, pmixCommits{}
 	s.step(m)
 	return true
 }
 
-func (s *Server) end(m *member) { m.conn, m.InSession = nil, false }
+func (s *Server) end(c *Conn) {
+	m := c.member
+	m.open = slices.DeleteFunc(m.open, func(open *Conn) bool { return open == c })
+	m.InSession = len(m.open) > 0
+}
 
 func (s *Server) step(m *member) {
 	if m.Steps++; m.Steps > s.steps {
@@ -281,17 +315,13 @@ func (s *Server) enterFence(m *member, answer func()) error {
 	}
 	m.fence = answer
 	s.step(m)
-	s.arrive()
+	s.inFence++
+	s.reportFence()
 	return nil
 }
 
-func (s *Server) arrive() {
-	s.inFence++
-	s.reportFence()
-}
-
 func (s *Server) reportFence() {
-	if s.inFence < len(s.members) || s.fenced {
+	if !s.allIn(s.inFence) || s.fenced {
 		return
 	}
 	entries := make([]Entry, 0, len(s.fresh))
@@ -310,14 +340,11 @@ func (s *Server) FinishFence(entries []Entry) {
 	}
 	s.inFence, s.fenced = 0, false
 	for _, m := range s.members {
-		if m.retired {
-			s.inFence++
-		} else if m.fence != nil {
+		if m.fence != nil {
 			m.fence()
 		}
 		m.fence = nil
 	}
-	s.reportFence() // a host with no rank left is always ready
 	s.answerGets()
 }
 
@@ -326,6 +353,9 @@ func (s *Server) abort(m *member, request message, text string) {
 	code, err := request.number("exitcode")
 	if err != nil {
 		code = 1
+	}
+	if text == "abort" { // what clients send for want of a message
+		text = ""
 	}
 	s.emit(Abort{m.rank, code, text})
 }

@@ -52,7 +52,7 @@ func (s *Server) handle1(c *Conn, request message) error {
 		return s.identify(c, request)
 	case m != nil && request.cmd == "init":
 		s.init(c, request.text("pmi_version"))
-	case m == nil || m.conn != c && request.cmd != "abort" && request.cmd != "lost":
+	case m == nil || !c.inSession() && request.cmd != "abort" && request.cmd != "lost":
 		return protocolError("%.40q came before init", request.cmd)
 	default:
 		if err := s.session1(c, request); err != nil {
@@ -131,7 +131,7 @@ func (s *Server) session1(c *Conn, request message) error {
 	case "unpublish_name":
 		s.name1(c, request, Unpublish, "unpublish_result")
 	case "finalize":
-		s.end(m)
+		s.end(c)
 		s.status1(c, "finalize_ack", "")
 	case "abort":
 		s.abort(m, request, request.text("message"))

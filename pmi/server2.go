@@ -12,7 +12,7 @@ func (s *Server) serve2(c *Conn, data []byte) (int, error) {
 	if err != nil {
 		return 0, err
 	}
-	if c.member.conn != c {
+	if !c.inSession() {
 		return 0, protocolError("%.40q came after the session's end", request.cmd)
 	}
 	return n, s.session2(exchange2{s, c, request})
@@ -90,7 +90,7 @@ func (s *Server) session2(x exchange2) (err error) {
 	case "name-unpublish":
 		s.name2(x, Unpublish)
 	case "finalize":
-		s.end(m)
+		s.end(x.conn)
 		x.reply()
 		x.conn.protocol = version1 // for the script's next program
 	case "abort":
@@ -111,7 +111,7 @@ func (s *Server) jobAttr(key string) (string, bool) {
 	switch key {
 	case "universeSize":
 		return strconv.Itoa(s.job.Universe), s.job.Universe > 0
-	case MappingKey, "PMI_dead_processes":
+	case MappingKey, deadKey:
 		return s.get(key)
 	}
 	return "", false

@@ -1,0 +1,374 @@
+package launch
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"path/filepath"
+	"slices"
+	"sync"
+	"syscall"
+	"time"
+
+	"golang.org/x/sys/unix"
+	"golang.org/x/term"
+
+	"github.com/tutti-mpi/tutti/pmi"
+)
+
+const (
+	// blameWait is how long a failure that blames another rank waits to hear of it.
+	blameWait = 400 * time.Millisecond
+	// failureGrace and signalGrace are how long ranks get to end before SIGKILL.
+	failureGrace = 300 * time.Millisecond
+	signalGrace  = 2 * time.Second
+	// flushWait is how long an interrupted job then waits for its output to be taken.
+	flushWait = 500 * time.Millisecond
+)
+
+// Run runs the job and returns when every process of it has ended and its
+// output is written. The error is an [*Error] once anything has been started.
+//
+// A job that ctx, a signal or its time-out ends does not wait for output that
+// nobody reads, so a Write that blocks may outlast Run.
+func Run(ctx context.Context, job *Job) error {
+	if len(os.Args) > 1 && os.Args[1] == agentFlag {
+		return errors.New("launch: this process was started as an agent; main must call launch.Agent first")
+	}
+	l := &launcher{job: job, began: time.Now(), names: pmi.Names{}, wake: make(chan struct{}, 1), taken: make(chan struct{}, inputWindow)}
+	var err error
+	if l.layout, err = job.Place(); err != nil {
+		return err
+	}
+	p, err := l.newPlan()
+	if err != nil {
+		return err
+	}
+	l.verdict = newVerdict(l.layout)
+	l.console = newConsole(job, l.layout, func(err error) { l.post(&writeError{err: err}) })
+	defer l.console.close()
+	l.start(p)
+	l.supervise(ctx)
+	if l.cause != nil {
+		return l.cause
+	}
+	return nil
+}
+
+// A launcher is the root of a job's tree.
+type launcher struct {
+	job     *Job
+	layout  *Layout
+	node    *node
+	console *console
+	verdict *verdict
+	names   pmi.Names
+	taken   chan struct{} // holds a token for each input in flight
+
+	mu    sync.Mutex
+	inbox []message
+	wake  chan struct{}
+
+	began    time.Time
+	phases   []Phase
+	cause    *Error
+	stopping bool
+	blame    <-chan time.Time // ends the wait for a blamed rank
+	deadline <-chan time.Time // ends the wait for agents and output
+}
+
+// A writeError tells the launcher's loop that output cannot be written. It is never sent.
+type writeError struct {
+	message
+	err error
+}
+
+func (l *launcher) newPlan() (*plan, error) {
+	job := l.job
+	p := &plan{
+		Name: pmi.JobNamePrefix + randomName(), Hosts: l.layout.Hosts, Mapping: pmi.FormatMapping(l.layout.HostOf),
+		Programs: slices.Clone(job.Programs), Binding: job.Binding, Remote: job.Remote, Universe: job.Universe, StdinRank: -1,
+		Terminal: isTerminal(job.Stdout) && job.Redirect == nil, MergeStderr: job.MergeStderr, KeepGoing: job.KeepGoing, PMIPort: job.PMIPort,
+	}
+	if job.Stdin != nil {
+		p.StdinRank = job.StdinRank
+	}
+	for i := range p.Programs {
+		program := &p.Programs[i]
+		dir, err := filepath.Abs(program.Dir)
+		if err != nil {
+			return nil, fmt.Errorf("finding the working folder: %w", err)
+		}
+		if program.Dir, program.Ranks = dir, 0; program.Inherit == nil {
+			program.Inherit = os.Environ()
+		}
+	}
+	for _, program := range l.layout.ProgramOf {
+		p.Programs[program].Ranks++
+	}
+	return p, p.Remote.complete()
+}
+
+func isTerminal(w io.Writer) bool {
+	file, ok := w.(*os.File)
+	return ok && term.IsTerminal(descriptor(file))
+}
+
+// descriptor is like file.Fd, but leaves the file's blocking mode alone.
+func descriptor(file *os.File) int {
+	fd := -1
+	if conn, err := file.SyscallConn(); err == nil {
+		_ = conn.Control(func(raw uintptr) { fd = int(raw) }) // a closed file has none
+	}
+	return fd
+}
+
+// start starts this machine's agents directly, and the others along a tree.
+func (l *launcher) start(p *plan) {
+	var subtrees [][]int
+	var remote []int
+	here := newLocality()
+	for i, host := range p.Hosts {
+		if p.Remote.Method == Fork || host.User == "" && here.includes(host.Name) {
+			subtrees = append(subtrees, []int{i})
+		} else {
+			remote = append(remote, i)
+		}
+	}
+	local, reader := len(subtrees), l.layout.HostOf[l.job.StdinRank]
+	// A rank here reads a file or pipe itself. It could not read a terminal, being in the background.
+	stdin, _ := l.job.Stdin.(*os.File)
+	p.StdinInherited = stdin != nil && !isTerminal(stdin) && !slices.Contains(remote, reader)
+	l.node = newNode(p, append(subtrees, divide(remote, p.Remote.Fanout)...), false, l.post, l.console.write)
+	for _, c := range l.node.children[:local] {
+		if p.StdinInherited && c.subtree[0] == reader {
+			l.node.startLocal(c, stdin)
+		} else {
+			l.node.startLocal(c, nil)
+		}
+	}
+	l.node.startRemote(l.node.children[local:])
+	if l.job.Stdin != nil && !p.StdinInherited {
+		go l.forwardInput(reader)
+	}
+}
+
+// post queues a message for the launcher's loop. It never blocks.
+func (l *launcher) post(m message) {
+	l.mu.Lock()
+	l.inbox = append(l.inbox, m)
+	l.mu.Unlock()
+	select {
+	case l.wake <- struct{}{}:
+	default:
+	}
+}
+
+func (l *launcher) down(m message) {
+	l.node.mu.Lock()
+	defer l.node.mu.Unlock()
+	l.node.down(m)
+}
+
+func (l *launcher) supervise(ctx context.Context) {
+	var timeout <-chan time.Time
+	if l.job.Timeout > 0 {
+		timeout = time.After(l.job.Timeout)
+	}
+	cancelled, signals := ctx.Done(), l.job.Signals
+	for {
+		select {
+		case <-l.wake:
+			if summary := l.readInbox(); summary != nil {
+				l.finish(summary, exitGrace)
+				return
+			}
+		case sig, open := <-signals:
+			if number, ok := sig.(syscall.Signal); ok {
+				l.signal(number)
+			} else if !open {
+				signals = nil
+			}
+		case <-cancelled:
+			cancelled = nil
+			l.interrupt(&Error{Code: CodeFailure, Reason: context.Cause(ctx).Error(), Err: context.Cause(ctx)}, unix.SIGTERM, signalGrace)
+		case <-timeout:
+			l.interrupt(&Error{Code: CodeTimeout, Reason: fmt.Sprintf("the job ran out of time after %v", l.job.Timeout), Err: os.ErrDeadlineExceeded}, unix.SIGTERM, signalGrace)
+		case <-l.blame:
+			l.judge(true)
+		case <-l.deadline:
+			l.finish(&done{}, flushWait/2)
+			return
+		}
+	}
+}
+
+// readInbox handles the messages that have come, and returns the last of all if it is among them.
+func (l *launcher) readInbox() (summary *done) {
+	l.mu.Lock()
+	inbox := l.inbox
+	l.inbox = nil
+	l.mu.Unlock()
+	for _, m := range inbox {
+		switch m := m.(type) {
+		case *started:
+			l.reach("all ranks started")
+		case *fence:
+			l.complete("fence", m)
+		case *segment:
+			whole := place(pmi.Segment(*m).Closed())
+			l.complete("ring exchange", &whole)
+		case *nameRequest:
+			port, ok := l.names.Apply(m.NameRequest)
+			l.down(&nameReply{m.Host, m.ID, port, ok})
+		case *inputTaken:
+			<-l.taken
+		case *failure:
+			l.failed(m)
+		case *step, *ended:
+			l.verdict.take(m)
+			l.judge(false)
+		case *writeError:
+			l.lostOutput(m.err)
+		case *done:
+			l.reach("all ranks ended")
+			l.judge(true)
+			// Unfinished lines are written last, and that too can block or fail.
+			go func() { l.console.flush(); l.post(&flushed{summary: m}) }()
+		case *flushed:
+			summary = m.summary
+		}
+	}
+	return summary
+}
+
+// flushed tells the launcher's loop that all output is written. It is never sent.
+type flushed struct {
+	message
+	summary *done
+}
+
+// complete ends a collective exchange, unless it only lacks no rank because one has failed.
+func (l *launcher) complete(name string, m message) {
+	if l.job.KeepGoing || l.verdict.first == nil {
+		l.reach(name)
+		l.down(m)
+	}
+}
+
+func (l *launcher) reach(phase string) {
+	const most = 64 // a program may fence for ever
+	if l.job.Report != nil && len(l.phases) < most {
+		l.phases = append(l.phases, Phase{phase, time.Since(l.began)})
+	}
+}
+
+func (l *launcher) failed(f *failure) {
+	l.verdict.take(f)
+	switch {
+	case !l.job.KeepGoing:
+		l.judge(false)
+	case f.Fatal:
+		l.stop(l.newError(f), unix.SIGTERM, failureGrace)
+	default:
+		l.down(&dead{f.Rank})
+	}
+}
+
+// judge ends the job if its first cause is known, or if there is any and it cannot wait.
+func (l *launcher) judge(now bool) {
+	switch f, final := l.verdict.cause(); {
+	case f == nil || l.job.KeepGoing && !now:
+	case final || now:
+		l.stop(l.newError(f), unix.SIGTERM, failureGrace)
+	case l.blame == nil:
+		l.blame = time.After(blameWait)
+	}
+}
+
+func (l *launcher) newError(f *failure) *Error {
+	return &Error{Code: f.Code, Rank: f.Rank, Host: l.layout.Hosts[f.Host].Name, Reason: f.Reason}
+}
+
+// stop ends the job, unless it is ending already.
+func (l *launcher) stop(cause *Error, sig syscall.Signal, grace time.Duration) {
+	if !l.stopping {
+		l.stopping, l.cause = true, cause
+		l.down(&stop{sig, grace})
+	}
+}
+
+// interrupt ends the job on behalf of the caller, who is not kept waiting for
+// long. A second interruption cuts the grace short.
+func (l *launcher) interrupt(cause *Error, sig syscall.Signal, grace time.Duration) {
+	if l.stopping {
+		grace = 0
+		l.down(&stop{unix.SIGKILL, 0})
+	}
+	cause.Rank = -1
+	l.stop(cause, sig, grace)
+	l.deadline = time.After(grace + flushWait)
+}
+
+func (l *launcher) lostOutput(err error) {
+	cause := &Error{Code: CodeFailure, Rank: -1, Reason: "cannot write the job's output: " + err.Error(), Err: err}
+	if errors.Is(err, unix.EPIPE) {
+		cause.Code = codeSignal + int(unix.SIGPIPE)
+	}
+	l.stop(cause, unix.SIGTERM, failureGrace)
+}
+
+func (l *launcher) signal(sig syscall.Signal) {
+	switch sig {
+	case unix.SIGINT, unix.SIGTERM, unix.SIGHUP, unix.SIGQUIT:
+		l.interrupt(&Error{Code: codeSignal + int(sig), Reason: "the job was ended by " + signalName(sig)}, sig, signalGrace)
+	case unix.SIGTSTP:
+		l.down(&forward{unix.SIGSTOP})
+		for _, c := range l.node.children {
+			c.link.flush()
+		}
+		_ = unix.Kill(os.Getpid(), unix.SIGSTOP) // a process may always signal itself
+	default:
+		l.down(&forward{sig})
+	}
+}
+
+func signalName(sig syscall.Signal) string {
+	return cmp.Or(unix.SignalName(sig), fmt.Sprintf("signal %d", int(sig)))
+}
+
+func (l *launcher) finish(summary *done, patience time.Duration) {
+	l.node.close(patience)
+	if l.cause != nil && errors.Is(l.cause.Err, os.ErrDeadlineExceeded) {
+		l.cause.Reason += l.stragglers(summary)
+	}
+	if l.job.Report == nil {
+		return
+	}
+	report := Report{slices.Repeat([]int{-1}, len(l.layout.HostOf)), map[string]int{}, l.phases}
+	for _, r := range summary.Results {
+		report.Codes[r.Rank] = r.Code
+	}
+	for _, t := range summary.Requests {
+		report.Requests[t.Command] = t.Count
+	}
+	*l.job.Report = report
+}
+
+// stragglers names the ranks that kept others waiting in PMI, if there are any.
+func (l *launcher) stragglers(summary *done) string {
+	var behind []int
+	for _, r := range summary.Results {
+		if r.Steps < l.verdict.steps {
+			behind = append(behind, r.Rank)
+		}
+	}
+	if behind == nil {
+		return ""
+	}
+	slices.Sort(behind)
+	return fmt.Sprintf("; the others were waiting, to initialize or in a fence, for rank %.200s", FormatList(behind))
+}
