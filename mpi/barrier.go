@@ -11,3 +11,15 @@ import (
 func (c *Comm) Barrier(ctx context.Context) error {
 	return c.core.Fail("Barrier", coll.Do(ctx, c.core, &coll.Call{Kind: plan.Barrier}))
 }
+
+// Ibarrier starts a [Comm.Barrier].
+func (c *Comm) Ibarrier() Request {
+	h, err := coll.Start(c.core, &coll.Call{Kind: plan.Barrier})
+	return c.request("Ibarrier", h, err)
+}
+
+// BarrierInit returns a persistent [Comm.Barrier].
+func (c *Comm) BarrierInit() (Request, error) {
+	h, err := coll.Init(c.core, &coll.Call{Kind: plan.Barrier})
+	return Request{h}, c.core.Fail("BarrierInit", err)
+}

@@ -133,8 +133,17 @@ func spanGroups(c *comm.Comm, call *Call, s *plan.Shape) error {
 	return nil
 }
 
-// count returns how many blocks this rank's send and receive buffers hold, and sets the
-// shape's Root and InPlace.
+// Blocks returns how many blocks this rank's send and receive buffers hold; none, if the
+// standard ignores the buffer. Only the call's Kind, Root and InPlace need be set.
+func Blocks(c *comm.Comm, call *Call) (sends, receives int, err error) {
+	s := plan.Shape{Rank: c.Rank(), Size: c.Size()}
+	if c.Remote != nil {
+		s.Remote = c.Remote.Size()
+	}
+	return count(c, call, &s)
+}
+
+// count is Blocks, and also sets the shape's Root and InPlace.
 func count(c *comm.Comm, call *Call, s *plan.Shape) (sends, receives int, err error) {
 	s.InPlace = call.InPlace
 	switch call.Kind {
@@ -156,6 +165,10 @@ func count(c *comm.Comm, call *Call, s *plan.Shape) (sends, receives int, err er
 		if s.InPlace {
 			return 0, 0, fault.New(fault.Buffer, "a neighbourhood collective cannot work in place")
 		}
+		if c.Neighbors == nil {
+			return 0, 0, fault.New(fault.Topology, "the communicator has no topology")
+		}
+		sends, receives = len(c.Neighbors.To), len(c.Neighbors.From)
 	default:
 		return countRooted(c, call, s)
 	}

@@ -7,6 +7,7 @@ import (
 	"unsafe"
 
 	"github.com/tutti-mpi/tutti/internal/core/comm"
+	"github.com/tutti-mpi/tutti/internal/core/topo"
 	"github.com/tutti-mpi/tutti/internal/datatype"
 	"github.com/tutti-mpi/tutti/internal/engine"
 	"github.com/tutti-mpi/tutti/internal/fault"
@@ -45,40 +46,37 @@ func prepareVectors(c *comm.Comm, call *Call, job *engine.Job, sends, receives i
 	if s.Kind == plan.ReduceScatter {
 		return v, v.prepareShares(call, job, persistent)
 	}
-	sendV, recvV := call.SendV, call.RecvV
+	if v.Send, job.Src, err = v.layOut(v.Send[:0], plan.Src, call.Send, call.SendV, sends, job, persistent); err != nil {
+		return v, err
+	}
+	if v.Recv, job.Dst, err = v.layOut(v.Recv[:0], plan.Dst, call.Recv, call.RecvV, receives, job, persistent); err != nil {
+		return v, err
+	}
 	if s.Kind == plan.Neighbor {
-		if c.Topology == nil {
-			return v, fault.New(fault.Topology, "the communicator has no topology")
-		}
-		neighbors := c.Topology.Neighbors(s.Rank)
-		sends, receives = len(neighbors.To), len(neighbors.From)
-		defer func() {
-			if err == nil {
-				v.From, v.To, v.order = neighbors.From, v.To[:0], v.order[:0]
-				for i := range neighbors.To {
-					v.To, v.order = append(v.To, neighbors.To[neighbors.SendOrder(i)]), append(v.order, v.Send[neighbors.SendOrder(i)])
-				}
-				v.Send, v.order = v.order, v.Send
-			}
-		}()
-	}
-	if v.Send, job.Src, err = v.layOut(v.Send[:0], plan.Src, call.Send, sendV, sends, job, persistent); err != nil {
-		return v, err
-	}
-	if v.Recv, job.Dst, err = v.layOut(v.Recv[:0], plan.Dst, call.Recv, recvV, receives, job, persistent); err != nil {
-		return v, err
+		v.address(c.Neighbors)
+		return v, nil
 	}
 	if s.Kind == plan.Allgatherv && s.Remote == 0 {
 		for _, block := range v.Recv {
 			s.Bytes += block.Len
 		}
 	}
-	if sends > 0 && receives > 0 && s.Remote == 0 && s.Kind != plan.Neighbor {
+	if sends > 0 && receives > 0 && s.Remote == 0 {
 		if sent, room := v.Send[min(s.Rank, sends-1)].Len, v.Recv[min(s.Rank, receives-1)].Len; sent > room {
 			return v, mismatch(sent, room)
 		}
 	}
 	return v, nil
+}
+
+// address gives the blocks their neighbours, and puts the sends in the order of their receives.
+func (v *vectors) address(n *topo.Neighbors) {
+	v.From, v.To, v.order = n.From, v.To[:0], v.order[:0]
+	for i := range n.To {
+		block := n.SendOrder(i)
+		v.To, v.order = append(v.To, n.To[block]), append(v.order, v.Send[block])
+	}
+	v.Send, v.order = v.order, v.Send
 }
 
 // layOut appends the spans of the n blocks of a buffer, and returns their base.

@@ -43,9 +43,10 @@ type Comm struct {
 	Local       *group.Group
 	Remote      *group.Group // nil unless this is an intercommunicator
 
-	Topology topo.Topology // or nil; set before the communicator is used
-	Info     *info.Info    // or nil; likewise
-	derived  atomic.Uint64
+	Topology  topo.Topology   // or nil; set before the communicator is used
+	Neighbors *topo.Neighbors // this rank's in the Topology, and set with it
+	Info      *info.Info      // or nil; likewise
+	derived   atomic.Uint64
 }
 
 // An ID tells the messages of a communicator from those of all others.

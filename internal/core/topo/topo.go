@@ -4,8 +4,8 @@ package topo
 
 import "github.com/tutti-mpi/tutti/internal/fault"
 
-// None is the neighbour beyond the edge of a grid.
-const None = -1
+// None is the neighbour beyond the edge of a grid. It has the value of ProcNull.
+const None = -3
 
 // A Topology is a *Cart, a *Graph or a *DistGraph.
 type Topology interface {
