@@ -1,0 +1,91 @@
+package capi_test
+
+import (
+	"path/filepath"
+	"strings"
+	"testing"
+
+	"github.com/tutti-mpi/tutti/test/peer"
+)
+
+// runPrebuilt runs another project's binary with a variable that points it to our library,
+// and returns its output. The loader's log must show our engine starting in every rank,
+// which happens only when an MPI call reaches our library.
+func runPrebuilt(t *testing.T, ranks int, variable string, argv ...string) string {
+	t.Helper()
+	dir := t.TempDir()
+	settings := []string{"env", variable, "LD_DEBUG=files", "LD_DEBUG_OUTPUT=" + filepath.Join(dir, "loader")}
+	cmd := job(t, ranks, append(settings, argv...)...)
+	cmd.Dir = dir
+	out := succeed(t, cmd)
+	logs, _ := filepath.Glob(filepath.Join(dir, "loader.*"))
+	loaded := 0
+	for _, log := range logs {
+		if strings.Contains(read(t, log), "calling init: "+installed("lib", "libtutti.so")) {
+			loaded++
+		}
+	}
+	if loaded != ranks {
+		t.Errorf("Tutti started in %d of %d ranks", loaded, ranks)
+	}
+	return out
+}
+
+func preload() string { return "LD_PRELOAD=" + installed("lib", "libmpi.so.12") }
+
+func TestNetPIPE(t *testing.T) {
+	netpipe := peer.NeedProgram(t, "NPmpich2")
+	for _, mode := range []string{"-i", "-a", "-S"} { // check the data; post receives early; synchronous
+		out := runPrebuilt(t, 2, "LD_LIBRARY_PATH="+installed("lib"), netpipe, mode, "-n", "5", "-u", "1048576")
+		if mode == "-i" {
+			wantAll(t, out, "Integrity check passed")
+		} else {
+			wantAll(t, out, "1048576 bytes")
+		}
+		if strings.Contains(out, "failed") {
+			t.Error(out)
+		}
+	}
+}
+
+func TestIntelMPIBenchmarks(t *testing.T) {
+	intel := peer.Need(t, peer.Intel)
+	for name, last := range map[string]string{"IMB-MPI1": "Barrier", "IMB-NBC": "Ibarrier"} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			out := runPrebuilt(t, 3, preload(), intel.Path("bin", name), "-npmin", "3", "-iter", "3", "-msglog", "15:16")
+			wantAll(t, out, "Benchmarking "+last, "All processes entering MPI_Finalize")
+		})
+	}
+}
+
+func TestOSUBenchmarks(t *testing.T) {
+	mvapich := peer.Need(t, peer.MVAPICH)
+	for folder, ranks := range map[string]int{"pt2pt": 2, "pt2pt/persistent": 2, "collective": 4} {
+		paths, _ := filepath.Glob(mvapich.Path("libexec", "osu-micro-benchmarks", "mpi", folder, "osu_*"))
+		if len(paths) == 0 {
+			t.Errorf("no programs in %s", folder)
+		}
+		for _, path := range paths {
+			t.Run(filepath.Base(path), func(t *testing.T) {
+				t.Parallel()
+				argv, want := []string{path, "-i", "2", "-x", "1"}, "Latency"
+				if !strings.HasSuffix(path, "barrier") {
+					argv, want = append(argv, "-m", "16384:131072", "-c"), "Pass" // -c checks the data
+				}
+				out := runPrebuilt(t, ranks, preload(), argv...)
+				if wantAll(t, out, want); strings.Contains(out, "Fail") {
+					t.Error(out)
+				}
+			})
+		}
+	}
+}
+
+func TestMPI4Py(t *testing.T) {
+	python := peer.Need(t, peer.MPI4Py).Path("bin", "python")
+	script, _ := filepath.Abs("testdata/script.py")
+	if out := runPrebuilt(t, 3, preload(), python, "-m", "mpi4py", script); out != "passed\n" {
+		t.Error(out)
+	}
+}

@@ -1,0 +1,6 @@
+cmake_minimum_required(VERSION 3.12)
+project(hello C CXX)
+find_package(MPI 5.0 REQUIRED)
+message(STATUS "Launcher: ${MPIEXEC_EXECUTABLE}")
+add_executable(hello ../hello.c)
+target_link_libraries(hello MPI::MPI_C)
