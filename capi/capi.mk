@@ -7,7 +7,7 @@ LIBMPI_SOURCES = $(wildcard capi/libmpi/*) capi/bridge/bridge.h
 GENERATED = $(BUILD)/include/mpi.h $(BUILD)/include/mpi_abi.h $(BUILD)/obj/entries.c $(BUILD)/obj/entries_abi.c
 
 # A program's signal handlers may run on a Go stack, which therefore must not shrink
-# (see AdoptThread), and its threads must get no signals from Go.
+# (see sys.ReserveStack), and its threads must get no signals from Go.
 ENGINE_GODEBUG = gcshrinkstackoff=1,asyncpreemptoff=1
 
 .PHONY: capi engine generate

@@ -17,6 +17,7 @@ import (
 
 	"github.com/tutti-mpi/tutti/capi/bridge"
 	"github.com/tutti-mpi/tutti/internal/fault"
+	"github.com/tutti-mpi/tutti/internal/sys"
 )
 
 // forever is the context of every call: C has no cancellation.
@@ -43,21 +44,24 @@ func Attach(l *bridge.Library) bool {
 	return true
 }
 
-// signalRoom is how much of a calling thread's Go stack is kept free.
-const signalRoom = 256 << 10
+// threads counts those that have called, whether or not they still exist.
+var threads atomic.Int64
 
-// AdoptThread prepares the calling thread, which keeps its goroutine for life. A signal
-// handler that the program installs without SA_ONSTACK runs on whatever stack the thread
-// is using, and Go's are small. So this grows the stack; the build forbids shrinking it.
-func AdoptThread() { reserveStack(signalRoom) }
+// signalRoom is how much of a calling thread's Go stack is kept for signal handlers.
+const signalRoom = 400 << 10
 
-//go:noinline
-func reserveStack(bytes int) {
-	var room [64 << 10]byte
-	if bytes > len(room) {
-		reserveStack(bytes - len(room))
+// maxProcessors bounds what AdoptThread asks for.
+const maxProcessors = 64
+
+// AdoptThread prepares the calling thread, which keeps its goroutine for life.
+//
+// A thread also keeps one of Go's processors while it is in C, until the runtime takes it
+// back, which can take milliseconds. So there is one for each thread, and one to spare.
+func AdoptThread() {
+	sys.ReserveStack(signalRoom)
+	if wanted := int(threads.Add(1)) + 1; wanted <= maxProcessors && runtime.GOMAXPROCS(0) < wanted {
+		runtime.GOMAXPROCS(min(2*(wanted-1), maxProcessors))
 	}
-	runtime.KeepAlive(&room)
 }
 
 // A call is one invocation of an MPI function.

@@ -116,6 +116,9 @@ func (c *call) fail(err error) {
 	case v.handler.function != 0:
 		c.Raise, c.Errhandler, c.Handle = true, int(v.handler.function), v.handle
 	default:
+		if errors.Is(err, fault.ProcFailed) {
+			awaitLauncher()
+		}
 		die(text, 1)
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"syscall"
+	"time"
 
 	"github.com/tutti-mpi/tutti/capi/bridge"
 	"github.com/tutti-mpi/tutti/internal/core/comm"
@@ -118,9 +119,21 @@ func abortJob(code int) {
 	bridge.Exit(code)
 }
 
+// underOurLauncher reports whether the launcher is one that explains why a job ended.
+func underOurLauncher() bool { return bridge.Getenv(pmi.SocketVariable) != "" }
+
+// awaitLauncher gives the launcher time to end the job after the death of a rank. The
+// user then reads one line about the cause, and not one from every survivor.
+func awaitLauncher() {
+	if underOurLauncher() {
+		bridge.FlushStdout()
+		time.Sleep(500 * time.Millisecond)
+	}
+}
+
 func mpiAbort(_ *Comm, code int) error {
 	bridge.FlushStdout()
-	if bridge.Getenv(pmi.SocketVariable) == "" { // our own launcher reports it
+	if !underOurLauncher() {
 		die(fmt.Sprintf("MPI_Abort with error code %d", code), code)
 	}
 	abortJob(code)

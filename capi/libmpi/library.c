@@ -4,12 +4,15 @@
 #define _GNU_SOURCE
 #include <dlfcn.h>
 #include <limits.h>
+#include <setjmp.h>
 #include <signal.h>
 #include <stdbool.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #include "library.h"
 
@@ -22,6 +25,7 @@ static struct {
 	char path[PATH_MAX];
 	char problem[PATH_MAX + 256]; /* why it could not be loaded */
 	void (*adopt_thread)(void);
+	void (*stay)(void (*jump)(void));
 	void (*serve)(struct tutti_call *);
 	void (*exit)(void);
 } engine;
@@ -71,20 +75,25 @@ static void in_forked_child(void)
 	tutti_serve = first_call;
 }
 
-/* Loading Go installs handlers for these signals. The program gets its own back, so that
-   a fault is reported as its signal, wherever it happens. Setting GOTRACEBACK keeps Go's. */
-static const int taken_signals[] = {SIGSEGV, SIGBUS, SIGFPE, SIGPIPE, SIGURG};
-enum { TAKEN_SIGNALS = sizeof taken_signals / sizeof *taken_signals };
-
+/* Loading Go installs handlers for faults, and moves the program's own to a small stack.
+   That is undone, so that a fault is reported as its signal wherever it happens. The two
+   signals that Go's threads never block keep the separate stack. Setting GOTRACEBACK
+   keeps Go's handlers, and with them its stack traces. */
 static void *open_engine(void)
 {
-	struct sigaction actions[TAKEN_SIGNALS];
+	static struct sigaction actions[NSIG];
 
-	for (int i = 0; i < TAKEN_SIGNALS; i++)
-		sigaction(taken_signals[i], NULL, &actions[i]);
+	for (int s = 1; s < NSIG; s++)
+		sigaction(s, NULL, &actions[s]);
 	void *handle = dlopen(engine.path, RTLD_NOW | RTLD_LOCAL);
-	for (int i = 0; i < TAKEN_SIGNALS && !getenv("GOTRACEBACK"); i++)
-		sigaction(taken_signals[i], &actions[i], NULL);
+	bool keep = getenv("GOTRACEBACK");
+	for (int s = 1; s < NSIG && !keep; s++) {
+		struct sigaction now;
+
+		if (s != SIGCHLD && s != SIGPROF && sigaction(s, NULL, &now) == 0 &&
+		    (now.sa_handler != actions[s].sa_handler || now.sa_flags != actions[s].sa_flags))
+			sigaction(s, &actions[s], NULL);
+	}
 	return handle;
 }
 
@@ -113,8 +122,23 @@ static void load_engine(void)
 	}
 	setrlimit(RLIMIT_NOFILE, &files);
 	engine.adopt_thread = dlsym(handle, "tuttiAdoptThread");
+	engine.stay = dlsym(handle, "tuttiStay");
 	engine.serve = dlsym(handle, "tuttiServe");
 	engine.exit = dlsym(handle, "tuttiExit");
+}
+
+static jmp_buf outside;
+
+static void jump_outside(void) { _longjmp(outside, 1); }
+
+/* See bridge.Stay. It is for the main thread alone, since what it leaves behind would
+   pile up if threads came and went. */
+static void speed_up_main_thread(void)
+{
+	if (syscall(SYS_gettid) != getpid())
+		return;
+	if (!_setjmp(outside))
+		engine.stay(jump_outside);
 }
 
 /* Signals stay blocked meanwhile for two reasons: Go's threads inherit the mask, and so
@@ -127,8 +151,11 @@ static void adopt_thread(void)
 	sigfillset(&all);
 	pthread_sigmask(SIG_SETMASK, &all, &mask);
 	pthread_once(&once, load_engine);
-	if (engine.serve)
+	if (engine.serve) {
 		engine.adopt_thread();
+		speed_up_main_thread();
+		tutti_serve = engine.serve;
+	}
 	pthread_sigmask(SIG_SETMASK, &mask, NULL);
 }
 
@@ -144,7 +171,6 @@ static void first_call(struct tutti_call *call)
 		dprintf(2, "tutti: %s: %s\n", call->name, engine.problem);
 		exit(EXIT_FAILURE);
 	}
-	tutti_serve = engine.serve;
 	tutti_serve(call);
 }
 
@@ -158,7 +184,8 @@ void tutti_raise(struct tutti_call *call)
 __attribute__((destructor)) static void at_exit(void)
 {
 	if (engine.exit && !tutti_library.forked) {
-		adopt_thread();
+		if (tutti_serve == first_call)
+			adopt_thread();
 		engine.exit();
 	}
 }

@@ -1,5 +1,5 @@
 // Command libtutti is built as a shared library: the engine behind libmpi and
-// libmpi_abi, which load it when they first need it. Its four functions are private
+// libmpi_abi, which load it when they first need it. Its functions are private
 // to them.
 package main
 
@@ -17,6 +17,9 @@ func tuttiAttach(library unsafe.Pointer) bool { return handler.Attach((*bridge.L
 
 //export tuttiAdoptThread
 func tuttiAdoptThread() { handler.AdoptThread() }
+
+//export tuttiStay
+func tuttiStay(jump uintptr) { bridge.Stay(jump) }
 
 //export tuttiServe
 func tuttiServe(call unsafe.Pointer) { handler.Serve((*bridge.Call)(call)) }

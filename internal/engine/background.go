@@ -2,7 +2,13 @@ package engine
 
 import (
 	"time"
+
+	"github.com/tutti-mpi/tutti/internal/sys"
 )
+
+// signalRoom is the stack that a C host's SIGCHLD handler finds on the engine's goroutines.
+// Go does not let its threads block that signal.
+const signalRoom = 100 << 10
 
 // startBackground opens the transports and starts the engine's goroutines: a sleeper for
 // each transport, which rings the bell when the transport may have work, and one that
@@ -17,6 +23,7 @@ func (e *Engine) startBackground() {
 		armed := make(chan struct{}, 1)
 		e.armed = append(e.armed, armed)
 		e.helpers.Go(func() {
+			sys.ReserveStack(signalRoom)
 			for range armed {
 				t.Wait()
 				e.ring()
@@ -72,6 +79,7 @@ func (e *Engine) arm() (worked bool) {
 // background keeps transfers going while the program computes or sleeps. While the program
 // polls, it stays unarmed and out of the way, since peers pay to wake an armed engine.
 func (e *Engine) background() {
+	sys.ReserveStack(signalRoom)
 	period := longestLook
 	look := time.NewTimer(period)
 	defer look.Stop()

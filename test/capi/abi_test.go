@@ -48,6 +48,7 @@ func (a abi) constants(t *testing.T, tree string) map[string]string {
 	for _, match := range constantName.FindAllStringSubmatch(a.cc(t, tree, "", "-E", "-P", "-dD"), -1) {
 		switch name := match[1]; {
 		case notConstant.MatchString(name):
+		case strings.HasSuffix(name, "_T") && match[0][0] != '#': // QMPI's numbering of functions
 		case strings.HasSuffix(name, "DUP_FN") && a.header == "mpi.h":
 			program += fmt.Sprintf("SHOW_AS(%q, (void *)%[1]s == (void *)MPIR_Dup_fn)\n", name)
 		default:
