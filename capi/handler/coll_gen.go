@@ -22,36 +22,532 @@ var collCalls = [...]func(*call) error{
 	callScatterv,
 }
 
-func callAllgather(c *call) error { return blame(comms.find(c.Args[6]), unsupported(c)) }
+func callAllgather(c *call) error {
+	commIn, err := comms.get(c.Args[6], "comm")
+	if err != nil {
+		return err
+	}
+	sendbufIn, err := c.address(0).buffer(true, "sendbuf")
+	if err != nil {
+		return blame(commIn, err)
+	}
+	sendtypeIn := types.find(c.Args[2])
+	recvbufIn, err := c.address(3).buffer(false, "recvbuf")
+	if err != nil {
+		return blame(commIn, err)
+	}
+	recvtypeIn := types.find(c.Args[5])
+	started, err := c.requestAddress(7)
+	if err != nil {
+		return blame(commIn, err)
+	}
+	request, failed := mpiAllgather(c.form(), sendbufIn, c.Args[1], sendtypeIn, recvbufIn, c.Args[4], recvtypeIn, commIn)
+	if failed != nil {
+		return blame(commIn, failed)
+	}
+	if started != 0 {
+		requests.put(started, request)
+	}
+	return nil
+}
 
-func callAllgatherv(c *call) error { return blame(comms.find(c.Args[7]), unsupported(c)) }
+func callAllgatherv(c *call) error {
+	commIn, err := comms.get(c.Args[7], "comm")
+	if err != nil {
+		return err
+	}
+	sendbufIn, err := c.address(0).buffer(true, "sendbuf")
+	if err != nil {
+		return blame(commIn, err)
+	}
+	sendtypeIn := types.find(c.Args[2])
+	recvbufIn, err := c.address(3).buffer(false, "recvbuf")
+	if err != nil {
+		return blame(commIn, err)
+	}
+	recvtypeIn := types.find(c.Args[6])
+	started, err := c.requestAddress(8)
+	if err != nil {
+		return blame(commIn, err)
+	}
+	request, failed := mpiAllgatherv(c.form(), sendbufIn, c.Args[1], sendtypeIn, recvbufIn, array{c.address(4), c.countWidth(), "recvcounts"}, array{c.address(5), c.countWidth(), "displs"}, recvtypeIn, commIn)
+	if failed != nil {
+		return blame(commIn, failed)
+	}
+	if started != 0 {
+		requests.put(started, request)
+	}
+	return nil
+}
 
-func callAllreduce(c *call) error { return blame(comms.find(c.Args[5]), unsupported(c)) }
+func callAllreduce(c *call) error {
+	commIn, err := comms.get(c.Args[5], "comm")
+	if err != nil {
+		return err
+	}
+	sendbufIn, err := c.address(0).buffer(true, "sendbuf")
+	if err != nil {
+		return blame(commIn, err)
+	}
+	recvbufIn, err := c.address(1).buffer(false, "recvbuf")
+	if err != nil {
+		return blame(commIn, err)
+	}
+	datatypeIn, err := types.get(c.Args[3], "datatype")
+	if err != nil {
+		return blame(commIn, err)
+	}
+	opIn, err := ops.get(c.Args[4], "op")
+	if err != nil {
+		return blame(commIn, err)
+	}
+	started, err := c.requestAddress(6)
+	if err != nil {
+		return blame(commIn, err)
+	}
+	request, failed := mpiAllreduce(c.form(), sendbufIn, recvbufIn, c.Args[2], datatypeIn, opIn, commIn)
+	if failed != nil {
+		return blame(commIn, failed)
+	}
+	if started != 0 {
+		requests.put(started, request)
+	}
+	return nil
+}
 
-func callAlltoall(c *call) error { return blame(comms.find(c.Args[6]), unsupported(c)) }
+func callAlltoall(c *call) error {
+	commIn, err := comms.get(c.Args[6], "comm")
+	if err != nil {
+		return err
+	}
+	sendbufIn, err := c.address(0).buffer(true, "sendbuf")
+	if err != nil {
+		return blame(commIn, err)
+	}
+	sendtypeIn := types.find(c.Args[2])
+	recvbufIn, err := c.address(3).buffer(false, "recvbuf")
+	if err != nil {
+		return blame(commIn, err)
+	}
+	recvtypeIn := types.find(c.Args[5])
+	started, err := c.requestAddress(7)
+	if err != nil {
+		return blame(commIn, err)
+	}
+	request, failed := mpiAlltoall(c.form(), sendbufIn, c.Args[1], sendtypeIn, recvbufIn, c.Args[4], recvtypeIn, commIn)
+	if failed != nil {
+		return blame(commIn, failed)
+	}
+	if started != 0 {
+		requests.put(started, request)
+	}
+	return nil
+}
 
-func callAlltoallv(c *call) error { return blame(comms.find(c.Args[8]), unsupported(c)) }
+func callAlltoallv(c *call) error {
+	commIn, err := comms.get(c.Args[8], "comm")
+	if err != nil {
+		return err
+	}
+	sendbufIn, err := c.address(0).buffer(true, "sendbuf")
+	if err != nil {
+		return blame(commIn, err)
+	}
+	sendtypeIn := types.find(c.Args[3])
+	recvbufIn, err := c.address(4).buffer(false, "recvbuf")
+	if err != nil {
+		return blame(commIn, err)
+	}
+	recvtypeIn := types.find(c.Args[7])
+	started, err := c.requestAddress(9)
+	if err != nil {
+		return blame(commIn, err)
+	}
+	request, failed := mpiAlltoallv(c.form(), sendbufIn, array{c.address(1), c.countWidth(), "sendcounts"}, array{c.address(2), c.countWidth(), "sdispls"}, sendtypeIn, recvbufIn, array{c.address(5), c.countWidth(), "recvcounts"}, array{c.address(6), c.countWidth(), "rdispls"}, recvtypeIn, commIn)
+	if failed != nil {
+		return blame(commIn, failed)
+	}
+	if started != 0 {
+		requests.put(started, request)
+	}
+	return nil
+}
 
-func callAlltoallw(c *call) error { return blame(comms.find(c.Args[8]), unsupported(c)) }
+func callAlltoallw(c *call) error {
+	commIn, err := comms.get(c.Args[8], "comm")
+	if err != nil {
+		return err
+	}
+	sendbufIn, err := c.address(0).buffer(true, "sendbuf")
+	if err != nil {
+		return blame(commIn, err)
+	}
+	recvbufIn, err := c.address(4).buffer(false, "recvbuf")
+	if err != nil {
+		return blame(commIn, err)
+	}
+	started, err := c.requestAddress(9)
+	if err != nil {
+		return blame(commIn, err)
+	}
+	request, failed := mpiAlltoallw(c.form(), sendbufIn, array{c.address(1), c.countWidth(), "sendcounts"}, array{c.address(2), c.countWidth(), "sdispls"}, array{c.address(3), abi.handleWidth, "sendtypes"}, recvbufIn, array{c.address(5), c.countWidth(), "recvcounts"}, array{c.address(6), c.countWidth(), "rdispls"}, array{c.address(7), abi.handleWidth, "recvtypes"}, commIn)
+	if failed != nil {
+		return blame(commIn, failed)
+	}
+	if started != 0 {
+		requests.put(started, request)
+	}
+	return nil
+}
 
-func callBarrier(c *call) error { return blame(comms.find(c.Args[0]), unsupported(c)) }
+func callBarrier(c *call) error {
+	commIn, err := comms.get(c.Args[0], "comm")
+	if err != nil {
+		return err
+	}
+	started, err := c.requestAddress(1)
+	if err != nil {
+		return blame(commIn, err)
+	}
+	request, failed := mpiBarrier(c.form(), commIn)
+	if failed != nil {
+		return blame(commIn, failed)
+	}
+	if started != 0 {
+		requests.put(started, request)
+	}
+	return nil
+}
 
-func callBcast(c *call) error { return blame(comms.find(c.Args[4]), unsupported(c)) }
+func callBcast(c *call) error {
+	commIn, err := comms.get(c.Args[4], "comm")
+	if err != nil {
+		return err
+	}
+	bufferIn, err := c.address(0).buffer(false, "buffer")
+	if err != nil {
+		return blame(commIn, err)
+	}
+	datatypeIn := types.find(c.Args[2])
+	rootIn, err := rootValues.in(c.Args[3], "root")
+	if err != nil {
+		return blame(commIn, err)
+	}
+	started, err := c.requestAddress(5)
+	if err != nil {
+		return blame(commIn, err)
+	}
+	request, failed := mpiBcast(c.form(), bufferIn, c.Args[1], datatypeIn, rootIn, commIn)
+	if failed != nil {
+		return blame(commIn, failed)
+	}
+	if started != 0 {
+		requests.put(started, request)
+	}
+	return nil
+}
 
-func callExscan(c *call) error { return blame(comms.find(c.Args[5]), unsupported(c)) }
+func callExscan(c *call) error {
+	commIn, err := comms.get(c.Args[5], "comm")
+	if err != nil {
+		return err
+	}
+	sendbufIn, err := c.address(0).buffer(true, "sendbuf")
+	if err != nil {
+		return blame(commIn, err)
+	}
+	recvbufIn, err := c.address(1).buffer(false, "recvbuf")
+	if err != nil {
+		return blame(commIn, err)
+	}
+	datatypeIn, err := types.get(c.Args[3], "datatype")
+	if err != nil {
+		return blame(commIn, err)
+	}
+	opIn, err := ops.get(c.Args[4], "op")
+	if err != nil {
+		return blame(commIn, err)
+	}
+	started, err := c.requestAddress(6)
+	if err != nil {
+		return blame(commIn, err)
+	}
+	request, failed := mpiExscan(c.form(), sendbufIn, recvbufIn, c.Args[2], datatypeIn, opIn, commIn)
+	if failed != nil {
+		return blame(commIn, failed)
+	}
+	if started != 0 {
+		requests.put(started, request)
+	}
+	return nil
+}
 
-func callGather(c *call) error { return blame(comms.find(c.Args[7]), unsupported(c)) }
+func callGather(c *call) error {
+	commIn, err := comms.get(c.Args[7], "comm")
+	if err != nil {
+		return err
+	}
+	sendbufIn, err := c.address(0).buffer(true, "sendbuf")
+	if err != nil {
+		return blame(commIn, err)
+	}
+	sendtypeIn := types.find(c.Args[2])
+	recvbufIn, err := c.address(3).buffer(false, "recvbuf")
+	if err != nil {
+		return blame(commIn, err)
+	}
+	recvtypeIn := types.find(c.Args[5])
+	rootIn, err := rootValues.in(c.Args[6], "root")
+	if err != nil {
+		return blame(commIn, err)
+	}
+	started, err := c.requestAddress(8)
+	if err != nil {
+		return blame(commIn, err)
+	}
+	request, failed := mpiGather(c.form(), sendbufIn, c.Args[1], sendtypeIn, recvbufIn, c.Args[4], recvtypeIn, rootIn, commIn)
+	if failed != nil {
+		return blame(commIn, failed)
+	}
+	if started != 0 {
+		requests.put(started, request)
+	}
+	return nil
+}
 
-func callGatherv(c *call) error { return blame(comms.find(c.Args[8]), unsupported(c)) }
+func callGatherv(c *call) error {
+	commIn, err := comms.get(c.Args[8], "comm")
+	if err != nil {
+		return err
+	}
+	sendbufIn, err := c.address(0).buffer(true, "sendbuf")
+	if err != nil {
+		return blame(commIn, err)
+	}
+	sendtypeIn := types.find(c.Args[2])
+	recvbufIn, err := c.address(3).buffer(false, "recvbuf")
+	if err != nil {
+		return blame(commIn, err)
+	}
+	recvtypeIn := types.find(c.Args[6])
+	rootIn, err := rootValues.in(c.Args[7], "root")
+	if err != nil {
+		return blame(commIn, err)
+	}
+	started, err := c.requestAddress(9)
+	if err != nil {
+		return blame(commIn, err)
+	}
+	request, failed := mpiGatherv(c.form(), sendbufIn, c.Args[1], sendtypeIn, recvbufIn, array{c.address(4), c.countWidth(), "recvcounts"}, array{c.address(5), c.countWidth(), "displs"}, recvtypeIn, rootIn, commIn)
+	if failed != nil {
+		return blame(commIn, failed)
+	}
+	if started != 0 {
+		requests.put(started, request)
+	}
+	return nil
+}
 
-func callReduce(c *call) error { return blame(comms.find(c.Args[6]), unsupported(c)) }
+func callReduce(c *call) error {
+	commIn, err := comms.get(c.Args[6], "comm")
+	if err != nil {
+		return err
+	}
+	sendbufIn, err := c.address(0).buffer(true, "sendbuf")
+	if err != nil {
+		return blame(commIn, err)
+	}
+	recvbufIn, err := c.address(1).buffer(false, "recvbuf")
+	if err != nil {
+		return blame(commIn, err)
+	}
+	datatypeIn := types.find(c.Args[3])
+	opIn := ops.find(c.Args[4])
+	rootIn, err := rootValues.in(c.Args[5], "root")
+	if err != nil {
+		return blame(commIn, err)
+	}
+	started, err := c.requestAddress(7)
+	if err != nil {
+		return blame(commIn, err)
+	}
+	request, failed := mpiReduce(c.form(), sendbufIn, recvbufIn, c.Args[2], datatypeIn, opIn, rootIn, commIn)
+	if failed != nil {
+		return blame(commIn, failed)
+	}
+	if started != 0 {
+		requests.put(started, request)
+	}
+	return nil
+}
 
-func callReduceScatter(c *call) error { return blame(comms.find(c.Args[5]), unsupported(c)) }
+func callReduceScatter(c *call) error {
+	commIn, err := comms.get(c.Args[5], "comm")
+	if err != nil {
+		return err
+	}
+	sendbufIn, err := c.address(0).buffer(true, "sendbuf")
+	if err != nil {
+		return blame(commIn, err)
+	}
+	recvbufIn, err := c.address(1).buffer(false, "recvbuf")
+	if err != nil {
+		return blame(commIn, err)
+	}
+	datatypeIn, err := types.get(c.Args[3], "datatype")
+	if err != nil {
+		return blame(commIn, err)
+	}
+	opIn, err := ops.get(c.Args[4], "op")
+	if err != nil {
+		return blame(commIn, err)
+	}
+	started, err := c.requestAddress(6)
+	if err != nil {
+		return blame(commIn, err)
+	}
+	request, failed := mpiReduceScatter(c.form(), sendbufIn, recvbufIn, array{c.address(2), c.countWidth(), "recvcounts"}, datatypeIn, opIn, commIn)
+	if failed != nil {
+		return blame(commIn, failed)
+	}
+	if started != 0 {
+		requests.put(started, request)
+	}
+	return nil
+}
 
-func callReduceScatterBlock(c *call) error { return blame(comms.find(c.Args[5]), unsupported(c)) }
+func callReduceScatterBlock(c *call) error {
+	commIn, err := comms.get(c.Args[5], "comm")
+	if err != nil {
+		return err
+	}
+	sendbufIn, err := c.address(0).buffer(true, "sendbuf")
+	if err != nil {
+		return blame(commIn, err)
+	}
+	recvbufIn, err := c.address(1).buffer(false, "recvbuf")
+	if err != nil {
+		return blame(commIn, err)
+	}
+	datatypeIn, err := types.get(c.Args[3], "datatype")
+	if err != nil {
+		return blame(commIn, err)
+	}
+	opIn, err := ops.get(c.Args[4], "op")
+	if err != nil {
+		return blame(commIn, err)
+	}
+	started, err := c.requestAddress(6)
+	if err != nil {
+		return blame(commIn, err)
+	}
+	request, failed := mpiReduceScatterBlock(c.form(), sendbufIn, recvbufIn, c.Args[2], datatypeIn, opIn, commIn)
+	if failed != nil {
+		return blame(commIn, failed)
+	}
+	if started != 0 {
+		requests.put(started, request)
+	}
+	return nil
+}
 
-func callScan(c *call) error { return blame(comms.find(c.Args[5]), unsupported(c)) }
+func callScan(c *call) error {
+	commIn, err := comms.get(c.Args[5], "comm")
+	if err != nil {
+		return err
+	}
+	sendbufIn, err := c.address(0).buffer(true, "sendbuf")
+	if err != nil {
+		return blame(commIn, err)
+	}
+	recvbufIn, err := c.address(1).buffer(false, "recvbuf")
+	if err != nil {
+		return blame(commIn, err)
+	}
+	datatypeIn, err := types.get(c.Args[3], "datatype")
+	if err != nil {
+		return blame(commIn, err)
+	}
+	opIn, err := ops.get(c.Args[4], "op")
+	if err != nil {
+		return blame(commIn, err)
+	}
+	started, err := c.requestAddress(6)
+	if err != nil {
+		return blame(commIn, err)
+	}
+	request, failed := mpiScan(c.form(), sendbufIn, recvbufIn, c.Args[2], datatypeIn, opIn, commIn)
+	if failed != nil {
+		return blame(commIn, failed)
+	}
+	if started != 0 {
+		requests.put(started, request)
+	}
+	return nil
+}
 
-func callScatter(c *call) error { return blame(comms.find(c.Args[7]), unsupported(c)) }
+func callScatter(c *call) error {
+	commIn, err := comms.get(c.Args[7], "comm")
+	if err != nil {
+		return err
+	}
+	sendbufIn, err := c.address(0).buffer(false, "sendbuf")
+	if err != nil {
+		return blame(commIn, err)
+	}
+	sendtypeIn := types.find(c.Args[2])
+	recvbufIn, err := c.address(3).buffer(true, "recvbuf")
+	if err != nil {
+		return blame(commIn, err)
+	}
+	recvtypeIn := types.find(c.Args[5])
+	rootIn, err := rootValues.in(c.Args[6], "root")
+	if err != nil {
+		return blame(commIn, err)
+	}
+	started, err := c.requestAddress(8)
+	if err != nil {
+		return blame(commIn, err)
+	}
+	request, failed := mpiScatter(c.form(), sendbufIn, c.Args[1], sendtypeIn, recvbufIn, c.Args[4], recvtypeIn, rootIn, commIn)
+	if failed != nil {
+		return blame(commIn, failed)
+	}
+	if started != 0 {
+		requests.put(started, request)
+	}
+	return nil
+}
 
-func callScatterv(c *call) error { return blame(comms.find(c.Args[8]), unsupported(c)) }
+func callScatterv(c *call) error {
+	commIn, err := comms.get(c.Args[8], "comm")
+	if err != nil {
+		return err
+	}
+	sendbufIn, err := c.address(0).buffer(false, "sendbuf")
+	if err != nil {
+		return blame(commIn, err)
+	}
+	sendtypeIn := types.find(c.Args[3])
+	recvbufIn, err := c.address(4).buffer(true, "recvbuf")
+	if err != nil {
+		return blame(commIn, err)
+	}
+	recvtypeIn := types.find(c.Args[6])
+	rootIn, err := rootValues.in(c.Args[7], "root")
+	if err != nil {
+		return blame(commIn, err)
+	}
+	started, err := c.requestAddress(9)
+	if err != nil {
+		return blame(commIn, err)
+	}
+	request, failed := mpiScatterv(c.form(), sendbufIn, array{c.address(1), c.countWidth(), "sendcounts"}, array{c.address(2), c.countWidth(), "displs"}, sendtypeIn, recvbufIn, c.Args[5], recvtypeIn, rootIn, commIn)
+	if failed != nil {
+		return blame(commIn, failed)
+	}
+	if started != 0 {
+		requests.put(started, request)
+	}
+	return nil
+}

@@ -5,7 +5,7 @@ package handler
 var commCalls = [...]func(*call) error{
 	callCommCompare,
 	callCommCreate,
-	unsupported, // Comm_create_from_group
+	callCommCreateFromGroup,
 	callCommCreateGroup,
 	callCommDisconnect,
 	callCommDup,
@@ -27,15 +27,96 @@ var commCalls = [...]func(*call) error{
 	callCommSplitType,
 	callCommTestInter,
 	callIntercommCreate,
-	unsupported, // Intercomm_create_from_groups
+	callIntercommCreateFromGroups,
 	callIntercommMerge,
 }
 
-func callCommCompare(c *call) error { return blame(comms.find(c.Args[0]), unsupported(c)) }
+func callCommCompare(c *call) error {
+	comm1In, err := comms.get(c.Args[0], "comm1")
+	if err != nil {
+		return err
+	}
+	comm2In, err := comms.get(c.Args[1], "comm2")
+	if err != nil {
+		return blame(comm1In, err)
+	}
+	if c.Args[2] == 0 {
+		return blame(comm1In, nullPointer("result"))
+	}
+	resultOut, failed := mpiCommCompare(comm1In, comm2In)
+	if failed != nil {
+		return blame(comm1In, failed)
+	}
+	c.address(2).set(4, comparisonValues.out(resultOut))
+	return nil
+}
 
-func callCommCreate(c *call) error { return blame(comms.find(c.Args[0]), unsupported(c)) }
+func callCommCreate(c *call) error {
+	commIn, err := comms.get(c.Args[0], "comm")
+	if err != nil {
+		return err
+	}
+	groupIn, err := groups.get(c.Args[1], "group")
+	if err != nil {
+		return blame(commIn, err)
+	}
+	if c.Args[2] == 0 {
+		return blame(commIn, nullPointer("newcomm"))
+	}
+	newcommOut, failed := mpiCommCreate(commIn, groupIn)
+	if failed != nil {
+		return blame(commIn, failed)
+	}
+	comms.put(c.address(2), newcommOut)
+	return nil
+}
 
-func callCommCreateGroup(c *call) error { return blame(comms.find(c.Args[0]), unsupported(c)) }
+func callCommCreateFromGroup(c *call) error {
+	errhandlerIn, err := errhandlers.getOrNull(c.Args[3], "errhandler")
+	if err != nil {
+		return err
+	}
+	groupIn, err := groups.get(c.Args[0], "group")
+	if err != nil {
+		return blame(errhandlerIn, err)
+	}
+	if c.Args[1] == 0 {
+		return blame(errhandlerIn, nullPointer("stringtag"))
+	}
+	infoIn, err := infos.getOrNull(c.Args[2], "info")
+	if err != nil {
+		return blame(errhandlerIn, err)
+	}
+	if c.Args[4] == 0 {
+		return blame(errhandlerIn, nullPointer("newcomm"))
+	}
+	newcommOut, failed := mpiCommCreateFromGroup(groupIn, c.address(1).text(), infoIn, errhandlerIn)
+	if failed != nil {
+		return blame(errhandlerIn, failed)
+	}
+	comms.put(c.address(4), newcommOut)
+	return nil
+}
+
+func callCommCreateGroup(c *call) error {
+	commIn, err := comms.get(c.Args[0], "comm")
+	if err != nil {
+		return err
+	}
+	groupIn, err := groups.get(c.Args[1], "group")
+	if err != nil {
+		return blame(commIn, err)
+	}
+	if c.Args[3] == 0 {
+		return blame(commIn, nullPointer("newcomm"))
+	}
+	newcommOut, failed := mpiCommCreateGroup(commIn, groupIn, c.Args[2])
+	if failed != nil {
+		return blame(commIn, failed)
+	}
+	comms.put(c.address(3), newcommOut)
+	return nil
+}
 
 func callCommDisconnect(c *call) error {
 	if c.Args[0] == 0 {
@@ -54,9 +135,41 @@ func callCommDisconnect(c *call) error {
 	return nil
 }
 
-func callCommDup(c *call) error { return blame(comms.find(c.Args[0]), unsupported(c)) }
+func callCommDup(c *call) error {
+	commIn, err := comms.get(c.Args[0], "comm")
+	if err != nil {
+		return err
+	}
+	if c.Args[1] == 0 {
+		return blame(commIn, nullPointer("newcomm"))
+	}
+	newcommOut, failed := mpiCommDup(commIn)
+	if failed != nil {
+		return blame(commIn, failed)
+	}
+	comms.put(c.address(1), newcommOut)
+	return nil
+}
 
-func callCommDupWithInfo(c *call) error { return blame(comms.find(c.Args[0]), unsupported(c)) }
+func callCommDupWithInfo(c *call) error {
+	commIn, err := comms.get(c.Args[0], "comm")
+	if err != nil {
+		return err
+	}
+	infoIn, err := infos.getOrNull(c.Args[1], "info")
+	if err != nil {
+		return blame(commIn, err)
+	}
+	if c.Args[2] == 0 {
+		return blame(commIn, nullPointer("newcomm"))
+	}
+	newcommOut, failed := mpiCommDupWithInfo(commIn, infoIn)
+	if failed != nil {
+		return blame(commIn, failed)
+	}
+	comms.put(c.address(2), newcommOut)
+	return nil
+}
 
 func callCommFree(c *call) error {
 	if c.Args[0] == 0 {
@@ -119,11 +232,65 @@ func callCommGetParent(c *call) error {
 	return nil
 }
 
-func callCommGroup(c *call) error { return blame(comms.find(c.Args[0]), unsupported(c)) }
+func callCommGroup(c *call) error {
+	commIn, err := comms.get(c.Args[0], "comm")
+	if err != nil {
+		return err
+	}
+	if c.Args[1] == 0 {
+		return blame(commIn, nullPointer("group"))
+	}
+	groupOut, failed := mpiCommGroup(commIn)
+	if failed != nil {
+		return blame(commIn, failed)
+	}
+	groups.put(c.address(1), groupOut)
+	return nil
+}
 
-func callCommIdup(c *call) error { return blame(comms.find(c.Args[0]), unsupported(c)) }
+func callCommIdup(c *call) error {
+	commIn, err := comms.get(c.Args[0], "comm")
+	if err != nil {
+		return err
+	}
+	if c.Args[1] == 0 {
+		return blame(commIn, nullPointer("newcomm"))
+	}
+	if c.Args[2] == 0 {
+		return blame(commIn, nullPointer("request"))
+	}
+	newcommOut, requestOut, failed := mpiCommIdup(commIn)
+	if failed != nil {
+		return blame(commIn, failed)
+	}
+	comms.put(c.address(1), newcommOut)
+	requests.put(c.address(2), requestOut)
+	return nil
+}
 
-func callCommIdupWithInfo(c *call) error { return blame(comms.find(c.Args[0]), unsupported(c)) }
+func callCommIdupWithInfo(c *call) error {
+	commIn, err := comms.get(c.Args[0], "comm")
+	if err != nil {
+		return err
+	}
+	infoIn, err := infos.getOrNull(c.Args[1], "info")
+	if err != nil {
+		return blame(commIn, err)
+	}
+	if c.Args[2] == 0 {
+		return blame(commIn, nullPointer("newcomm"))
+	}
+	if c.Args[3] == 0 {
+		return blame(commIn, nullPointer("request"))
+	}
+	newcommOut, requestOut, failed := mpiCommIdupWithInfo(commIn, infoIn)
+	if failed != nil {
+		return blame(commIn, failed)
+	}
+	comms.put(c.address(2), newcommOut)
+	requests.put(c.address(3), requestOut)
+	return nil
+}
 
 func callCommRank(c *call) error {
 	commIn, err := comms.get(c.Args[0], "comm")
@@ -141,9 +308,37 @@ func callCommRank(c *call) error {
 	return nil
 }
 
-func callCommRemoteGroup(c *call) error { return blame(comms.find(c.Args[0]), unsupported(c)) }
+func callCommRemoteGroup(c *call) error {
+	commIn, err := comms.get(c.Args[0], "comm")
+	if err != nil {
+		return err
+	}
+	if c.Args[1] == 0 {
+		return blame(commIn, nullPointer("group"))
+	}
+	groupOut, failed := mpiCommRemoteGroup(commIn)
+	if failed != nil {
+		return blame(commIn, failed)
+	}
+	groups.put(c.address(1), groupOut)
+	return nil
+}
 
-func callCommRemoteSize(c *call) error { return blame(comms.find(c.Args[0]), unsupported(c)) }
+func callCommRemoteSize(c *call) error {
+	commIn, err := comms.get(c.Args[0], "comm")
+	if err != nil {
+		return err
+	}
+	if c.Args[1] == 0 {
+		return blame(commIn, nullPointer("size"))
+	}
+	sizeOut, failed := mpiCommRemoteSize(commIn)
+	if failed != nil {
+		return blame(commIn, failed)
+	}
+	c.address(1).set(4, sizeOut)
+	return nil
+}
 
 func callCommSetInfo(c *call) error {
 	commIn, err := comms.get(c.Args[0], "comm")
@@ -192,12 +387,119 @@ func callCommSize(c *call) error {
 	return nil
 }
 
-func callCommSplit(c *call) error { return blame(comms.find(c.Args[0]), unsupported(c)) }
+func callCommSplit(c *call) error {
+	commIn, err := comms.get(c.Args[0], "comm")
+	if err != nil {
+		return err
+	}
+	if c.Args[3] == 0 {
+		return blame(commIn, nullPointer("newcomm"))
+	}
+	newcommOut, failed := mpiCommSplit(commIn, c.Args[1], c.Args[2])
+	if failed != nil {
+		return blame(commIn, failed)
+	}
+	comms.put(c.address(3), newcommOut)
+	return nil
+}
 
-func callCommSplitType(c *call) error { return blame(comms.find(c.Args[0]), unsupported(c)) }
+func callCommSplitType(c *call) error {
+	commIn, err := comms.get(c.Args[0], "comm")
+	if err != nil {
+		return err
+	}
+	splitTypeIn, err := splitValues.in(c.Args[1], "split_type")
+	if err != nil {
+		return blame(commIn, err)
+	}
+	infoIn, err := infos.getOrNull(c.Args[3], "info")
+	if err != nil {
+		return blame(commIn, err)
+	}
+	if c.Args[4] == 0 {
+		return blame(commIn, nullPointer("newcomm"))
+	}
+	newcommOut, failed := mpiCommSplitType(commIn, splitTypeIn, c.Args[2], infoIn)
+	if failed != nil {
+		return blame(commIn, failed)
+	}
+	comms.put(c.address(4), newcommOut)
+	return nil
+}
 
-func callCommTestInter(c *call) error { return blame(comms.find(c.Args[0]), unsupported(c)) }
+func callCommTestInter(c *call) error {
+	commIn, err := comms.get(c.Args[0], "comm")
+	if err != nil {
+		return err
+	}
+	if c.Args[1] == 0 {
+		return blame(commIn, nullPointer("flag"))
+	}
+	flagOut, failed := mpiCommTestInter(commIn)
+	if failed != nil {
+		return blame(commIn, failed)
+	}
+	c.address(1).setFlag(flagOut)
+	return nil
+}
 
-func callIntercommCreate(c *call) error { return blame(comms.find(c.Args[0]), unsupported(c)) }
+func callIntercommCreate(c *call) error {
+	localCommIn, err := comms.get(c.Args[0], "local_comm")
+	if err != nil {
+		return err
+	}
+	peerCommIn := comms.find(c.Args[2])
+	if c.Args[5] == 0 {
+		return blame(localCommIn, nullPointer("newintercomm"))
+	}
+	newintercommOut, failed := mpiIntercommCreate(localCommIn, c.Args[1], peerCommIn, c.Args[3], c.Args[4])
+	if failed != nil {
+		return blame(localCommIn, failed)
+	}
+	comms.put(c.address(5), newintercommOut)
+	return nil
+}
 
-func callIntercommMerge(c *call) error { return blame(comms.find(c.Args[0]), unsupported(c)) }
+func callIntercommCreateFromGroups(c *call) error {
+	errhandlerIn, err := errhandlers.getOrNull(c.Args[6], "errhandler")
+	if err != nil {
+		return err
+	}
+	localGroupIn, err := groups.get(c.Args[0], "local_group")
+	if err != nil {
+		return blame(errhandlerIn, err)
+	}
+	remoteGroupIn := groups.find(c.Args[2])
+	if c.Args[4] == 0 {
+		return blame(errhandlerIn, nullPointer("stringtag"))
+	}
+	infoIn, err := infos.getOrNull(c.Args[5], "info")
+	if err != nil {
+		return blame(errhandlerIn, err)
+	}
+	if c.Args[7] == 0 {
+		return blame(errhandlerIn, nullPointer("newintercomm"))
+	}
+	newintercommOut, failed := mpiIntercommCreateFromGroups(localGroupIn, c.Args[1], remoteGroupIn, c.Args[3], c.address(4).text(), infoIn, errhandlerIn)
+	if failed != nil {
+		return blame(errhandlerIn, failed)
+	}
+	comms.put(c.address(7), newintercommOut)
+	return nil
+}
+
+func callIntercommMerge(c *call) error {
+	intercommIn, err := comms.get(c.Args[0], "intercomm")
+	if err != nil {
+		return err
+	}
+	if c.Args[2] == 0 {
+		return blame(intercommIn, nullPointer("newintracomm"))
+	}
+	newintracommOut, failed := mpiIntercommMerge(intercommIn, c.Args[1] != 0)
+	if failed != nil {
+		return blame(intercommIn, failed)
+	}
+	comms.put(c.address(2), newintracommOut)
+	return nil
+}

@@ -3,18 +3,183 @@
 package handler
 
 var groupCalls = [...]func(*call) error{
-	unsupported, // Group_compare
-	unsupported, // Group_difference
-	unsupported, // Group_excl
-	unsupported, // Group_free
-	unsupported, // Group_incl
-	unsupported, // Group_intersection
-	unsupported, // Group_range_excl
-	unsupported, // Group_range_incl
-	unsupported, // Group_rank
+	callGroupCompare,
+	callGroupDifference,
+	callGroupExcl,
+	callGroupFree,
+	callGroupIncl,
+	callGroupIntersection,
+	callGroupRangeExcl,
+	callGroupRangeIncl,
+	callGroupRank,
 	callGroupSize,
-	unsupported, // Group_translate_ranks
-	unsupported, // Group_union
+	callGroupTranslateRanks,
+	callGroupUnion,
+}
+
+func callGroupCompare(c *call) error {
+	group1In, err := groups.get(c.Args[0], "group1")
+	if err != nil {
+		return err
+	}
+	group2In, err := groups.get(c.Args[1], "group2")
+	if err != nil {
+		return err
+	}
+	if c.Args[2] == 0 {
+		return nullPointer("result")
+	}
+	resultOut, failed := mpiGroupCompare(group1In, group2In)
+	if failed != nil {
+		return failed
+	}
+	c.address(2).set(4, comparisonValues.out(resultOut))
+	return nil
+}
+
+func callGroupDifference(c *call) error {
+	group1In, err := groups.get(c.Args[0], "group1")
+	if err != nil {
+		return err
+	}
+	group2In, err := groups.get(c.Args[1], "group2")
+	if err != nil {
+		return err
+	}
+	if c.Args[2] == 0 {
+		return nullPointer("newgroup")
+	}
+	newgroupOut, failed := mpiGroupDifference(group1In, group2In)
+	if failed != nil {
+		return failed
+	}
+	groups.put(c.address(2), newgroupOut)
+	return nil
+}
+
+func callGroupExcl(c *call) error {
+	groupIn, err := groups.get(c.Args[0], "group")
+	if err != nil {
+		return err
+	}
+	ranksIn, err := loadNumbers(array{c.address(2), 4, "ranks"}, c.Args[1])
+	if err != nil {
+		return err
+	}
+	if c.Args[3] == 0 {
+		return nullPointer("newgroup")
+	}
+	newgroupOut, failed := mpiGroupExcl(groupIn, c.Args[1], ranksIn)
+	if failed != nil {
+		return failed
+	}
+	groups.put(c.address(3), newgroupOut)
+	return nil
+}
+
+func callGroupFree(c *call) error {
+	if c.Args[0] == 0 {
+		return nullPointer("group")
+	}
+	groupIn, err := groups.getToFree(c.address(0).get(abi.handleWidth), "group")
+	if err != nil {
+		return err
+	}
+	failed := mpiGroupFree(groupIn)
+	if failed != nil {
+		return failed
+	}
+	groups.release(groupIn)
+	groups.put(c.address(0), nil)
+	return nil
+}
+
+func callGroupIncl(c *call) error {
+	groupIn, err := groups.get(c.Args[0], "group")
+	if err != nil {
+		return err
+	}
+	ranksIn, err := loadNumbers(array{c.address(2), 4, "ranks"}, c.Args[1])
+	if err != nil {
+		return err
+	}
+	if c.Args[3] == 0 {
+		return nullPointer("newgroup")
+	}
+	newgroupOut, failed := mpiGroupIncl(groupIn, c.Args[1], ranksIn)
+	if failed != nil {
+		return failed
+	}
+	groups.put(c.address(3), newgroupOut)
+	return nil
+}
+
+func callGroupIntersection(c *call) error {
+	group1In, err := groups.get(c.Args[0], "group1")
+	if err != nil {
+		return err
+	}
+	group2In, err := groups.get(c.Args[1], "group2")
+	if err != nil {
+		return err
+	}
+	if c.Args[2] == 0 {
+		return nullPointer("newgroup")
+	}
+	newgroupOut, failed := mpiGroupIntersection(group1In, group2In)
+	if failed != nil {
+		return failed
+	}
+	groups.put(c.address(2), newgroupOut)
+	return nil
+}
+
+func callGroupRangeExcl(c *call) error {
+	groupIn, err := groups.get(c.Args[0], "group")
+	if err != nil {
+		return err
+	}
+	if c.Args[3] == 0 {
+		return nullPointer("newgroup")
+	}
+	newgroupOut, failed := mpiGroupRangeExcl(groupIn, c.Args[1], c.address(2))
+	if failed != nil {
+		return failed
+	}
+	groups.put(c.address(3), newgroupOut)
+	return nil
+}
+
+func callGroupRangeIncl(c *call) error {
+	groupIn, err := groups.get(c.Args[0], "group")
+	if err != nil {
+		return err
+	}
+	if c.Args[3] == 0 {
+		return nullPointer("newgroup")
+	}
+	newgroupOut, failed := mpiGroupRangeIncl(groupIn, c.Args[1], c.address(2))
+	if failed != nil {
+		return failed
+	}
+	groups.put(c.address(3), newgroupOut)
+	return nil
+}
+
+func callGroupRank(c *call) error {
+	groupIn, err := groups.get(c.Args[0], "group")
+	if err != nil {
+		return err
+	}
+	if c.Args[1] == 0 {
+		return nullPointer("rank")
+	}
+	rankOut, failed := mpiGroupRank(groupIn)
+	if failed != nil {
+		return failed
+	}
+	c.address(1).set(4, rankOut)
+	return nil
 }
 
 func callGroupSize(c *call) error {
@@ -30,5 +195,45 @@ func callGroupSize(c *call) error {
 		return failed
 	}
 	c.address(1).set(4, sizeOut)
+	return nil
+}
+
+func callGroupTranslateRanks(c *call) error {
+	group1In, err := groups.get(c.Args[0], "group1")
+	if err != nil {
+		return err
+	}
+	ranks1In, err := destValues.load(array{c.address(2), 4, "ranks1"}, c.Args[1])
+	if err != nil {
+		return err
+	}
+	group2In, err := groups.get(c.Args[3], "group2")
+	if err != nil {
+		return err
+	}
+	failed := mpiGroupTranslateRanks(group1In, c.Args[1], ranks1In, group2In, array{c.address(4), 4, "ranks2"})
+	if failed != nil {
+		return failed
+	}
+	return nil
+}
+
+func callGroupUnion(c *call) error {
+	group1In, err := groups.get(c.Args[0], "group1")
+	if err != nil {
+		return err
+	}
+	group2In, err := groups.get(c.Args[1], "group2")
+	if err != nil {
+		return err
+	}
+	if c.Args[2] == 0 {
+		return nullPointer("newgroup")
+	}
+	newgroupOut, failed := mpiGroupUnion(group1In, group2In)
+	if failed != nil {
+		return failed
+	}
+	groups.put(c.address(2), newgroupOut)
 	return nil
 }

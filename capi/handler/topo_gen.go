@@ -11,7 +11,7 @@ var topoCalls = [...]func(*call) error{
 	callCartShift,
 	callCartSub,
 	callCartdimGet,
-	unsupported, // Dims_create
+	callDimsCreate,
 	callDistGraphCreate,
 	callDistGraphCreateAdjacent,
 	callDistGraphNeighbors,
@@ -30,50 +30,525 @@ var topoCalls = [...]func(*call) error{
 	callTopoTest,
 }
 
-func callCartCoords(c *call) error { return blame(comms.find(c.Args[0]), unsupported(c)) }
+func callCartCoords(c *call) error {
+	commIn, err := comms.get(c.Args[0], "comm")
+	if err != nil {
+		return err
+	}
+	failed := mpiCartCoords(commIn, c.Args[1], c.Args[2], array{c.address(3), 4, "coords"})
+	if failed != nil {
+		return blame(commIn, failed)
+	}
+	return nil
+}
 
-func callCartCreate(c *call) error { return blame(comms.find(c.Args[0]), unsupported(c)) }
+func callCartCreate(c *call) error {
+	commOldIn, err := comms.get(c.Args[0], "comm_old")
+	if err != nil {
+		return err
+	}
+	dimsIn, err := loadNumbers(array{c.address(2), 4, "dims"}, c.Args[1])
+	if err != nil {
+		return blame(commOldIn, err)
+	}
+	periodsIn, err := loadNumbers(array{c.address(3), 4, "periods"}, c.Args[1])
+	if err != nil {
+		return blame(commOldIn, err)
+	}
+	if c.Args[5] == 0 {
+		return blame(commOldIn, nullPointer("comm_cart"))
+	}
+	commCartOut, failed := mpiCartCreate(commOldIn, c.Args[1], dimsIn, periodsIn, c.Args[4] != 0)
+	if failed != nil {
+		return blame(commOldIn, failed)
+	}
+	comms.put(c.address(5), commCartOut)
+	return nil
+}
 
-func callCartGet(c *call) error { return blame(comms.find(c.Args[0]), unsupported(c)) }
+func callCartGet(c *call) error {
+	commIn, err := comms.get(c.Args[0], "comm")
+	if err != nil {
+		return err
+	}
+	failed := mpiCartGet(commIn, c.Args[1], array{c.address(2), 4, "dims"}, array{c.address(3), 4, "periods"}, array{c.address(4), 4, "coords"})
+	if failed != nil {
+		return blame(commIn, failed)
+	}
+	return nil
+}
 
-func callCartMap(c *call) error { return blame(comms.find(c.Args[0]), unsupported(c)) }
+func callCartMap(c *call) error {
+	commIn, err := comms.get(c.Args[0], "comm")
+	if err != nil {
+		return err
+	}
+	dimsIn, err := loadNumbers(array{c.address(2), 4, "dims"}, c.Args[1])
+	if err != nil {
+		return blame(commIn, err)
+	}
+	periodsIn, err := loadNumbers(array{c.address(3), 4, "periods"}, c.Args[1])
+	if err != nil {
+		return blame(commIn, err)
+	}
+	if c.Args[4] == 0 {
+		return blame(commIn, nullPointer("newrank"))
+	}
+	newrankOut, failed := mpiCartMap(commIn, c.Args[1], dimsIn, periodsIn)
+	if failed != nil {
+		return blame(commIn, failed)
+	}
+	c.address(4).set(4, newrankOut)
+	return nil
+}
 
-func callCartRank(c *call) error { return blame(comms.find(c.Args[0]), unsupported(c)) }
+func callCartRank(c *call) error {
+	commIn, err := comms.get(c.Args[0], "comm")
+	if err != nil {
+		return err
+	}
+	if c.Args[2] == 0 {
+		return blame(commIn, nullPointer("rank"))
+	}
+	rankOut, failed := mpiCartRank(commIn, array{c.address(1), 4, "coords"})
+	if failed != nil {
+		return blame(commIn, failed)
+	}
+	c.address(2).set(4, rankOut)
+	return nil
+}
 
-func callCartShift(c *call) error { return blame(comms.find(c.Args[0]), unsupported(c)) }
+func callCartShift(c *call) error {
+	commIn, err := comms.get(c.Args[0], "comm")
+	if err != nil {
+		return err
+	}
+	if c.Args[3] == 0 {
+		return blame(commIn, nullPointer("rank_source"))
+	}
+	if c.Args[4] == 0 {
+		return blame(commIn, nullPointer("rank_dest"))
+	}
+	rankSourceOut, rankDestOut, failed := mpiCartShift(commIn, c.Args[1], c.Args[2])
+	if failed != nil {
+		return blame(commIn, failed)
+	}
+	c.address(3).set(4, destValues.out(rankSourceOut))
+	c.address(4).set(4, destValues.out(rankDestOut))
+	return nil
+}
 
-func callCartSub(c *call) error { return blame(comms.find(c.Args[0]), unsupported(c)) }
+func callCartSub(c *call) error {
+	commIn, err := comms.get(c.Args[0], "comm")
+	if err != nil {
+		return err
+	}
+	if c.Args[2] == 0 {
+		return blame(commIn, nullPointer("newcomm"))
+	}
+	newcommOut, failed := mpiCartSub(commIn, array{c.address(1), 4, "remain_dims"})
+	if failed != nil {
+		return blame(commIn, failed)
+	}
+	comms.put(c.address(2), newcommOut)
+	return nil
+}
 
-func callCartdimGet(c *call) error { return blame(comms.find(c.Args[0]), unsupported(c)) }
+func callCartdimGet(c *call) error {
+	commIn, err := comms.get(c.Args[0], "comm")
+	if err != nil {
+		return err
+	}
+	if c.Args[1] == 0 {
+		return blame(commIn, nullPointer("ndims"))
+	}
+	ndimsOut, failed := mpiCartdimGet(commIn)
+	if failed != nil {
+		return blame(commIn, failed)
+	}
+	c.address(1).set(4, ndimsOut)
+	return nil
+}
 
-func callDistGraphCreate(c *call) error { return blame(comms.find(c.Args[0]), unsupported(c)) }
+func callDimsCreate(c *call) error {
+	failed := mpiDimsCreate(c.Args[0], c.Args[1], array{c.address(2), 4, "dims"})
+	if failed != nil {
+		return failed
+	}
+	return nil
+}
 
-func callDistGraphCreateAdjacent(c *call) error { return blame(comms.find(c.Args[0]), unsupported(c)) }
+func callDistGraphCreate(c *call) error {
+	commOldIn, err := comms.get(c.Args[0], "comm_old")
+	if err != nil {
+		return err
+	}
+	sourcesIn, err := loadNumbers(array{c.address(2), 4, "sources"}, c.Args[1])
+	if err != nil {
+		return blame(commOldIn, err)
+	}
+	degreesIn, err := loadNumbers(array{c.address(3), 4, "degrees"}, c.Args[1])
+	if err != nil {
+		return blame(commOldIn, err)
+	}
+	infoIn, err := infos.getOrNull(c.Args[6], "info")
+	if err != nil {
+		return blame(commOldIn, err)
+	}
+	if c.Args[8] == 0 {
+		return blame(commOldIn, nullPointer("comm_dist_graph"))
+	}
+	commDistGraphOut, failed := mpiDistGraphCreate(commOldIn, c.Args[1], sourcesIn, degreesIn, array{c.address(4), 4, "destinations"}, c.address(5), infoIn, c.Args[7] != 0)
+	if failed != nil {
+		return blame(commOldIn, failed)
+	}
+	comms.put(c.address(8), commDistGraphOut)
+	return nil
+}
 
-func callDistGraphNeighbors(c *call) error { return blame(comms.find(c.Args[0]), unsupported(c)) }
+func callDistGraphCreateAdjacent(c *call) error {
+	commOldIn, err := comms.get(c.Args[0], "comm_old")
+	if err != nil {
+		return err
+	}
+	sourcesIn, err := loadNumbers(array{c.address(2), 4, "sources"}, c.Args[1])
+	if err != nil {
+		return blame(commOldIn, err)
+	}
+	destinationsIn, err := loadNumbers(array{c.address(5), 4, "destinations"}, c.Args[4])
+	if err != nil {
+		return blame(commOldIn, err)
+	}
+	infoIn, err := infos.getOrNull(c.Args[7], "info")
+	if err != nil {
+		return blame(commOldIn, err)
+	}
+	if c.Args[9] == 0 {
+		return blame(commOldIn, nullPointer("comm_dist_graph"))
+	}
+	commDistGraphOut, failed := mpiDistGraphCreateAdjacent(commOldIn, c.Args[1], sourcesIn, c.address(3), c.Args[4], destinationsIn, c.address(6), infoIn, c.Args[8] != 0)
+	if failed != nil {
+		return blame(commOldIn, failed)
+	}
+	comms.put(c.address(9), commDistGraphOut)
+	return nil
+}
 
-func callDistGraphNeighborsCount(c *call) error { return blame(comms.find(c.Args[0]), unsupported(c)) }
+func callDistGraphNeighbors(c *call) error {
+	commIn, err := comms.get(c.Args[0], "comm")
+	if err != nil {
+		return err
+	}
+	failed := mpiDistGraphNeighbors(commIn, c.Args[1], array{c.address(2), 4, "sources"}, c.address(3), c.Args[4], array{c.address(5), 4, "destinations"}, c.address(6))
+	if failed != nil {
+		return blame(commIn, failed)
+	}
+	return nil
+}
 
-func callGraphCreate(c *call) error { return blame(comms.find(c.Args[0]), unsupported(c)) }
+func callDistGraphNeighborsCount(c *call) error {
+	commIn, err := comms.get(c.Args[0], "comm")
+	if err != nil {
+		return err
+	}
+	if c.Args[1] == 0 {
+		return blame(commIn, nullPointer("indegree"))
+	}
+	if c.Args[2] == 0 {
+		return blame(commIn, nullPointer("outdegree"))
+	}
+	if c.Args[3] == 0 {
+		return blame(commIn, nullPointer("weighted"))
+	}
+	indegreeOut, outdegreeOut, weightedOut, failed := mpiDistGraphNeighborsCount(commIn)
+	if failed != nil {
+		return blame(commIn, failed)
+	}
+	c.address(1).set(4, indegreeOut)
+	c.address(2).set(4, outdegreeOut)
+	c.address(3).setFlag(weightedOut)
+	return nil
+}
 
-func callGraphGet(c *call) error { return blame(comms.find(c.Args[0]), unsupported(c)) }
+func callGraphCreate(c *call) error {
+	commOldIn, err := comms.get(c.Args[0], "comm_old")
+	if err != nil {
+		return err
+	}
+	indexIn, err := loadNumbers(array{c.address(2), 4, "index"}, c.Args[1])
+	if err != nil {
+		return blame(commOldIn, err)
+	}
+	if c.Args[5] == 0 {
+		return blame(commOldIn, nullPointer("comm_graph"))
+	}
+	commGraphOut, failed := mpiGraphCreate(commOldIn, c.Args[1], indexIn, array{c.address(3), 4, "edges"}, c.Args[4] != 0)
+	if failed != nil {
+		return blame(commOldIn, failed)
+	}
+	comms.put(c.address(5), commGraphOut)
+	return nil
+}
 
-func callGraphMap(c *call) error { return blame(comms.find(c.Args[0]), unsupported(c)) }
+func callGraphGet(c *call) error {
+	commIn, err := comms.get(c.Args[0], "comm")
+	if err != nil {
+		return err
+	}
+	failed := mpiGraphGet(commIn, c.Args[1], c.Args[2], array{c.address(3), 4, "index"}, array{c.address(4), 4, "edges"})
+	if failed != nil {
+		return blame(commIn, failed)
+	}
+	return nil
+}
 
-func callGraphNeighbors(c *call) error { return blame(comms.find(c.Args[0]), unsupported(c)) }
+func callGraphMap(c *call) error {
+	commIn, err := comms.get(c.Args[0], "comm")
+	if err != nil {
+		return err
+	}
+	indexIn, err := loadNumbers(array{c.address(2), 4, "index"}, c.Args[1])
+	if err != nil {
+		return blame(commIn, err)
+	}
+	if c.Args[4] == 0 {
+		return blame(commIn, nullPointer("newrank"))
+	}
+	newrankOut, failed := mpiGraphMap(commIn, c.Args[1], indexIn, array{c.address(3), 4, "edges"})
+	if failed != nil {
+		return blame(commIn, failed)
+	}
+	c.address(4).set(4, newrankOut)
+	return nil
+}
 
-func callGraphNeighborsCount(c *call) error { return blame(comms.find(c.Args[0]), unsupported(c)) }
+func callGraphNeighbors(c *call) error {
+	commIn, err := comms.get(c.Args[0], "comm")
+	if err != nil {
+		return err
+	}
+	failed := mpiGraphNeighbors(commIn, c.Args[1], c.Args[2], array{c.address(3), 4, "neighbors"})
+	if failed != nil {
+		return blame(commIn, failed)
+	}
+	return nil
+}
 
-func callGraphdimsGet(c *call) error { return blame(comms.find(c.Args[0]), unsupported(c)) }
+func callGraphNeighborsCount(c *call) error {
+	commIn, err := comms.get(c.Args[0], "comm")
+	if err != nil {
+		return err
+	}
+	if c.Args[2] == 0 {
+		return blame(commIn, nullPointer("nneighbors"))
+	}
+	nneighborsOut, failed := mpiGraphNeighborsCount(commIn, c.Args[1])
+	if failed != nil {
+		return blame(commIn, failed)
+	}
+	c.address(2).set(4, nneighborsOut)
+	return nil
+}
 
-func callNeighborAllgather(c *call) error { return blame(comms.find(c.Args[6]), unsupported(c)) }
+func callGraphdimsGet(c *call) error {
+	commIn, err := comms.get(c.Args[0], "comm")
+	if err != nil {
+		return err
+	}
+	if c.Args[1] == 0 {
+		return blame(commIn, nullPointer("nnodes"))
+	}
+	if c.Args[2] == 0 {
+		return blame(commIn, nullPointer("nedges"))
+	}
+	nnodesOut, nedgesOut, failed := mpiGraphdimsGet(commIn)
+	if failed != nil {
+		return blame(commIn, failed)
+	}
+	c.address(1).set(4, nnodesOut)
+	c.address(2).set(4, nedgesOut)
+	return nil
+}
 
-func callNeighborAllgatherv(c *call) error { return blame(comms.find(c.Args[7]), unsupported(c)) }
+func callNeighborAllgather(c *call) error {
+	commIn, err := comms.get(c.Args[6], "comm")
+	if err != nil {
+		return err
+	}
+	sendbufIn, err := c.address(0).buffer(false, "sendbuf")
+	if err != nil {
+		return blame(commIn, err)
+	}
+	sendtypeIn, err := types.get(c.Args[2], "sendtype")
+	if err != nil {
+		return blame(commIn, err)
+	}
+	recvbufIn, err := c.address(3).buffer(false, "recvbuf")
+	if err != nil {
+		return blame(commIn, err)
+	}
+	recvtypeIn, err := types.get(c.Args[5], "recvtype")
+	if err != nil {
+		return blame(commIn, err)
+	}
+	started, err := c.requestAddress(7)
+	if err != nil {
+		return blame(commIn, err)
+	}
+	request, failed := mpiNeighborAllgather(c.form(), sendbufIn, c.Args[1], sendtypeIn, recvbufIn, c.Args[4], recvtypeIn, commIn)
+	if failed != nil {
+		return blame(commIn, failed)
+	}
+	if started != 0 {
+		requests.put(started, request)
+	}
+	return nil
+}
 
-func callNeighborAlltoall(c *call) error { return blame(comms.find(c.Args[6]), unsupported(c)) }
+func callNeighborAllgatherv(c *call) error {
+	commIn, err := comms.get(c.Args[7], "comm")
+	if err != nil {
+		return err
+	}
+	sendbufIn, err := c.address(0).buffer(false, "sendbuf")
+	if err != nil {
+		return blame(commIn, err)
+	}
+	sendtypeIn, err := types.get(c.Args[2], "sendtype")
+	if err != nil {
+		return blame(commIn, err)
+	}
+	recvbufIn, err := c.address(3).buffer(false, "recvbuf")
+	if err != nil {
+		return blame(commIn, err)
+	}
+	recvtypeIn, err := types.get(c.Args[6], "recvtype")
+	if err != nil {
+		return blame(commIn, err)
+	}
+	started, err := c.requestAddress(8)
+	if err != nil {
+		return blame(commIn, err)
+	}
+	request, failed := mpiNeighborAllgatherv(c.form(), sendbufIn, c.Args[1], sendtypeIn, recvbufIn, array{c.address(4), c.countWidth(), "recvcounts"}, array{c.address(5), c.countWidth(), "displs"}, recvtypeIn, commIn)
+	if failed != nil {
+		return blame(commIn, failed)
+	}
+	if started != 0 {
+		requests.put(started, request)
+	}
+	return nil
+}
 
-func callNeighborAlltoallv(c *call) error { return blame(comms.find(c.Args[8]), unsupported(c)) }
+func callNeighborAlltoall(c *call) error {
+	commIn, err := comms.get(c.Args[6], "comm")
+	if err != nil {
+		return err
+	}
+	sendbufIn, err := c.address(0).buffer(false, "sendbuf")
+	if err != nil {
+		return blame(commIn, err)
+	}
+	sendtypeIn, err := types.get(c.Args[2], "sendtype")
+	if err != nil {
+		return blame(commIn, err)
+	}
+	recvbufIn, err := c.address(3).buffer(false, "recvbuf")
+	if err != nil {
+		return blame(commIn, err)
+	}
+	recvtypeIn, err := types.get(c.Args[5], "recvtype")
+	if err != nil {
+		return blame(commIn, err)
+	}
+	started, err := c.requestAddress(7)
+	if err != nil {
+		return blame(commIn, err)
+	}
+	request, failed := mpiNeighborAlltoall(c.form(), sendbufIn, c.Args[1], sendtypeIn, recvbufIn, c.Args[4], recvtypeIn, commIn)
+	if failed != nil {
+		return blame(commIn, failed)
+	}
+	if started != 0 {
+		requests.put(started, request)
+	}
+	return nil
+}
 
-func callNeighborAlltoallw(c *call) error { return blame(comms.find(c.Args[8]), unsupported(c)) }
+func callNeighborAlltoallv(c *call) error {
+	commIn, err := comms.get(c.Args[8], "comm")
+	if err != nil {
+		return err
+	}
+	sendbufIn, err := c.address(0).buffer(false, "sendbuf")
+	if err != nil {
+		return blame(commIn, err)
+	}
+	sendtypeIn, err := types.get(c.Args[3], "sendtype")
+	if err != nil {
+		return blame(commIn, err)
+	}
+	recvbufIn, err := c.address(4).buffer(false, "recvbuf")
+	if err != nil {
+		return blame(commIn, err)
+	}
+	recvtypeIn, err := types.get(c.Args[7], "recvtype")
+	if err != nil {
+		return blame(commIn, err)
+	}
+	started, err := c.requestAddress(9)
+	if err != nil {
+		return blame(commIn, err)
+	}
+	request, failed := mpiNeighborAlltoallv(c.form(), sendbufIn, array{c.address(1), c.countWidth(), "sendcounts"}, array{c.address(2), c.countWidth(), "sdispls"}, sendtypeIn, recvbufIn, array{c.address(5), c.countWidth(), "recvcounts"}, array{c.address(6), c.countWidth(), "rdispls"}, recvtypeIn, commIn)
+	if failed != nil {
+		return blame(commIn, failed)
+	}
+	if started != 0 {
+		requests.put(started, request)
+	}
+	return nil
+}
 
-func callTopoTest(c *call) error { return blame(comms.find(c.Args[0]), unsupported(c)) }
+func callNeighborAlltoallw(c *call) error {
+	commIn, err := comms.get(c.Args[8], "comm")
+	if err != nil {
+		return err
+	}
+	sendbufIn, err := c.address(0).buffer(false, "sendbuf")
+	if err != nil {
+		return blame(commIn, err)
+	}
+	recvbufIn, err := c.address(4).buffer(false, "recvbuf")
+	if err != nil {
+		return blame(commIn, err)
+	}
+	started, err := c.requestAddress(9)
+	if err != nil {
+		return blame(commIn, err)
+	}
+	request, failed := mpiNeighborAlltoallw(c.form(), sendbufIn, array{c.address(1), c.countWidth(), "sendcounts"}, array{c.address(2), 8, "sdispls"}, array{c.address(3), abi.handleWidth, "sendtypes"}, recvbufIn, array{c.address(5), c.countWidth(), "recvcounts"}, array{c.address(6), 8, "rdispls"}, array{c.address(7), abi.handleWidth, "recvtypes"}, commIn)
+	if failed != nil {
+		return blame(commIn, failed)
+	}
+	if started != 0 {
+		requests.put(started, request)
+	}
+	return nil
+}
+
+func callTopoTest(c *call) error {
+	commIn, err := comms.get(c.Args[0], "comm")
+	if err != nil {
+		return err
+	}
+	if c.Args[1] == 0 {
+		return blame(commIn, nullPointer("status"))
+	}
+	statusOut, failed := mpiTopoTest(commIn)
+	if failed != nil {
+		return blame(commIn, failed)
+	}
+	c.address(1).set(4, topologyValues.out(statusOut))
+	return nil
+}
