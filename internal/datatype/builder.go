@@ -52,11 +52,13 @@ type builder struct {
 	t                      Type
 	lb, ub, trueLB, trueUB bound
 	pieces                 []piece
+	layouts                map[repetition]piece // equal blocks share their nodes, so that join sees them as alike
+}
 
-	// The latest block and its layout, which equal blocks share so that join sees them as alike.
-	latest       part
-	latestStride int
-	latestLayout piece
+// A repetition is count items of a type, stride apart.
+type repetition struct {
+	count, stride int
+	of            *Type
 }
 
 // block appends count items of old, the first at displacement and each stride after the last.
@@ -77,10 +79,21 @@ func (b *builder) block(displacement, count, stride int, old *Type) {
 	if b.overflow {
 		return
 	}
-	if b.latest != (part{count, old}) || b.latestStride != stride {
-		b.latest, b.latestStride, b.latestLayout = part{count, old}, stride, repeat(old.layout(), count, stride)
+	b.pieces = append(b.pieces, b.layOut(repetition{count, stride, old}).at(displacement+old.first))
+}
+
+func (b *builder) layOut(r repetition) piece {
+	p, known := b.layouts[r]
+	if !known {
+		p = repeat(r.of.layout(), r.count, r.stride)
+		if p.node != r.of.node {
+			if b.layouts == nil {
+				b.layouts = map[repetition]piece{}
+			}
+			b.layouts[r] = p
+		}
 	}
-	b.pieces = append(b.pieces, b.latestLayout.at(displacement+old.first))
+	return p
 }
 
 func (b *builder) extendSignature(count int, old *Type) {

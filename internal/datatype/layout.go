@@ -59,15 +59,16 @@ func join(pieces []piece) piece {
 		return piece{}
 	}
 	// Equal pieces copy faster than unequal ones, so merging has to save a good many.
-	merged := coalesce(pieces)
-	if !alike(pieces) || 4*len(merged) <= len(pieces) || len(merged) < len(pieces) && alike(merged) {
-		pieces = merged
+	if equal := alike(pieces); !equal || pieces[0].node == nil {
+		if merged := coalesce(pieces); !equal || 4*len(merged) <= len(pieces) || alike(merged) {
+			pieces = merged
+		}
 	}
 	first := pieces[0]
 	if len(pieces) == 1 {
 		return first
 	}
-	n := &node{offsets: make([]int, len(pieces)), few: listRuns(merged, first.offset)}
+	n := &node{offsets: make([]int, len(pieces)), few: listRuns(pieces, first.offset)}
 	for i, p := range pieces {
 		n.offsets[i] = p.offset - first.offset
 	}

@@ -68,35 +68,34 @@ func stridedEnds[W word](dst unsafe.Pointer, dstStride int, src unsafe.Pointer, 
 }
 
 // scattered moves a run of width bytes at each of offsets.
-func (d direction) scattered(mem unsafe.Pointer, offsets []int, packed unsafe.Pointer, width int) {
+func (d direction) scattered(mem unsafe.Pointer, offsets []int, packed unsafe.Pointer, packedStride, width int) {
 	switch {
 	case width == 8:
-		scatteredWords[uint64](d, mem, offsets, packed)
+		scatteredWords[uint64](d, mem, offsets, packed, packedStride)
 	case width == 4:
-		scatteredWords[uint32](d, mem, offsets, packed)
+		scatteredWords[uint32](d, mem, offsets, packed, packedStride)
 	case width == 16:
-		scatteredWords[[16]byte](d, mem, offsets, packed)
+		scatteredWords[[16]byte](d, mem, offsets, packed, packedStride)
 	case width == 1:
-		scatteredWords[uint8](d, mem, offsets, packed)
+		scatteredWords[uint8](d, mem, offsets, packed, packedStride)
 	case width == 2:
-		scatteredWords[uint16](d, mem, offsets, packed)
-	case !d.scatteredVectors(mem, offsets, packed, width):
+		scatteredWords[uint16](d, mem, offsets, packed, packedStride)
+	case !d.scatteredVectors(mem, offsets, packed, packedStride, width):
 		for i, offset := range offsets {
-			d.run(unsafe.Add(mem, offset), unsafe.Slice(at[byte](packed, i*width), width))
+			d.run(unsafe.Add(mem, offset), unsafe.Slice(at[byte](packed, i*packedStride), width))
 		}
 	}
 }
 
-func scatteredWords[W word](d direction, mem unsafe.Pointer, offsets []int, packed unsafe.Pointer) {
-	words := unsafe.Slice((*W)(packed), len(offsets))
+func scatteredWords[W word](d direction, mem unsafe.Pointer, offsets []int, packed unsafe.Pointer, stride int) {
 	if d == packing {
 		for i, offset := range offsets {
-			words[i] = *at[W](mem, offset)
+			*at[W](packed, i*stride) = *at[W](mem, offset)
 		}
 		return
 	}
 	for i, offset := range offsets {
-		*at[W](mem, offset) = words[i]
+		*at[W](mem, offset) = *at[W](packed, i*stride)
 	}
 }
 

@@ -55,7 +55,7 @@ func (d direction) repeated(item piece, stride int, offsets []int, mem unsafe.Po
 			offset = offsets[i]
 		}
 		count, n := 1, min(item.size-skip, len(packed))
-		if n == item.size && (item.node == nil || offsets == nil && item.node.few != nil) {
+		if n == item.size && (item.node == nil || item.node.few != nil) {
 			count = max(1, min(len(packed), sliceBytes)/item.size)
 			n = count * item.size
 		}
@@ -63,7 +63,7 @@ func (d direction) repeated(item piece, stride int, offsets []int, mem unsafe.Po
 		case count == 1:
 			d.node(item.node, unsafe.Add(mem, offset), skip, packed[:n])
 		case offsets != nil:
-			d.scattered(mem, offsets[i:i+count], unsafe.Pointer(&packed[0]), item.size)
+			d.listedItems(item, mem, offsets[i:i+count], packed[:n])
 		default:
 			d.items(item, unsafe.Add(mem, offset), stride, packed[:n], count)
 		}
@@ -83,6 +83,21 @@ func (d direction) items(item piece, mem unsafe.Pointer, stride int, packed []by
 		start := i * item.size
 		for _, run := range item.node.few {
 			d.strided(unsafe.Add(mem, i*stride+run.offset), stride, unsafe.Pointer(&packed[start]), item.size, run.size, min(tileItems, count-i))
+			start += run.size
+		}
+	}
+}
+
+// listedItems is items for those that lie at offsets.
+func (d direction) listedItems(item piece, mem unsafe.Pointer, offsets []int, packed []byte) {
+	if item.node == nil {
+		d.scattered(mem, offsets, unsafe.Pointer(&packed[0]), item.size, item.size)
+		return
+	}
+	for i := 0; i < len(offsets); i += tileItems {
+		start := i * item.size
+		for _, run := range item.node.few {
+			d.scattered(unsafe.Add(mem, run.offset), offsets[i:min(i+tileItems, len(offsets))], unsafe.Pointer(&packed[start]), item.size, run.size)
 			start += run.size
 		}
 	}

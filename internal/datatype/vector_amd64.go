@@ -27,14 +27,14 @@ func stridedVectors(dst unsafe.Pointer, dstStride int, src unsafe.Pointer, srcSt
 	return true
 }
 
-func (d direction) scatteredVectors(mem unsafe.Pointer, offsets []int, packed unsafe.Pointer, width int) bool {
+func (d direction) scatteredVectors(mem unsafe.Pointer, offsets []int, packed unsafe.Pointer, packedStride, width int) bool {
 	switch {
 	case width >= longRun || !hasMasks():
 		return false
 	case d == packing:
-		gatherAVX512(mem, &offsets[0], packed, width, len(offsets))
+		gatherAVX512(mem, &offsets[0], packed, width, len(offsets), packedStride)
 	default:
-		scatterAVX512(mem, &offsets[0], packed, width, len(offsets))
+		scatterAVX512(mem, &offsets[0], packed, width, len(offsets), packedStride)
 	}
 	return true
 }
@@ -100,10 +100,10 @@ func (p piece) byteMask() (mask uint64, reach int) {
 func stridedAVX512(dst unsafe.Pointer, dstStride int, src unsafe.Pointer, srcStride, width, count int)
 
 //go:noescape
-func gatherAVX512(mem unsafe.Pointer, offsets *int, packed unsafe.Pointer, width, count int)
+func gatherAVX512(mem unsafe.Pointer, offsets *int, packed unsafe.Pointer, width, count, packedStride int)
 
 //go:noescape
-func scatterAVX512(mem unsafe.Pointer, offsets *int, packed unsafe.Pointer, width, count int)
+func scatterAVX512(mem unsafe.Pointer, offsets *int, packed unsafe.Pointer, width, count, packedStride int)
 
 //go:noescape
 func gatherRunsAVX512(mem unsafe.Pointer, offsets *int, packed unsafe.Pointer, starts *int, count int)

@@ -29,7 +29,7 @@ last: \
 	VMOVDQU8   Z16, K1, (to)(R12*1)
 
 // LISTED moves runs between AX, in memory at each offset in turn, and DI, in the stream.
-// The length of a run is in DX after the macro measure.
+// After the macro measure, the run has been split and DX is the distance to the next in the stream.
 #define LISTED(measure, from, to) \
 	MOVQ mem+0(FP), SI \
 	MOVQ offsets+8(FP), BX \
@@ -93,14 +93,16 @@ next:
 	JNE  next
 	RET
 
-TEXT ·gatherAVX512(SB), NOSPLIT, $0-40
+TEXT ·gatherAVX512(SB), NOSPLIT, $0-48
 	MOVQ width+24(FP), DX
 	SPLIT(DX)
+	MOVQ packedStride+40(FP), DX
 	LISTED(SAME_LENGTH, AX, DI)
 
-TEXT ·scatterAVX512(SB), NOSPLIT, $0-40
+TEXT ·scatterAVX512(SB), NOSPLIT, $0-48
 	MOVQ width+24(FP), DX
 	SPLIT(DX)
+	MOVQ packedStride+40(FP), DX
 	LISTED(SAME_LENGTH, DI, AX)
 
 TEXT ·gatherRunsAVX512(SB), NOSPLIT, $0-40

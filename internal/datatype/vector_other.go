@@ -8,7 +8,7 @@ import "unsafe"
 
 func stridedVectors(unsafe.Pointer, int, unsafe.Pointer, int, int, int) bool { return false }
 
-func (direction) scatteredVectors(unsafe.Pointer, []int, unsafe.Pointer, int) bool { return false }
+func (direction) scatteredVectors(unsafe.Pointer, []int, unsafe.Pointer, int, int) bool { return false }
 
 func (direction) runVectors(unsafe.Pointer, []int, []int, []byte) bool { return false }
 
