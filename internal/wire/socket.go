@@ -159,6 +159,11 @@ func tcpSocket(address netip.AddrPort, timeout time.Duration) (int, unix.Sockadd
 	if err != nil {
 		return -1, nil, err
 	}
+	if address.Addr().IsLoopback() {
+		// Loopback cannot be congested, and a default that paces, such as BBR, costs it a
+		// fifth of its bandwidth. A kernel that refuses merely keeps its default.
+		_ = unix.SetsockoptString(fd, unix.IPPROTO_TCP, unix.TCP_CONGESTION, "reno")
+	}
 	for _, o := range options {
 		if err := unix.SetsockoptInt(fd, o[0], o[1], o[2]); err != nil {
 			unix.Close(fd)

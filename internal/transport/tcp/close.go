@@ -41,6 +41,7 @@ func (t *Transport) Close(orderly bool) (err error) {
 // linger says goodbye on every connection. Closing one early would lose data: the kernel
 // drops all that it has yet to send as soon as a byte arrives that nobody can read.
 func (t *Transport) linger() error {
+	t.listen()
 	_ = t.watch(unix.EPOLL_CTL_DEL, t.bell, 0, 0)
 	leaves := make([]*leave, len(t.connected))
 	for i, l := range t.connected {
@@ -92,7 +93,7 @@ func (l *leave) advance() int {
 		l.shutDown = true
 		_ = unix.Shutdown(l.fd, unix.SHUT_WR) // a failure shows in the read below
 	}
-	n, errno := receive(l.fd, nil, t.input)
+	n, errno := receive(l.fd, t.input, nil)
 	if n == 0 && errno != unix.EAGAIN || l.state == broken || silence(l.fd) > t.config.HostTimeout {
 		return 0
 	}

@@ -41,7 +41,11 @@ func (l *link) receive() (got, more bool) {
 			window, limit = nil, inputSize
 		}
 	}
-	n, errno := receive(l.fd, window, t.input[l.stubLen:limit])
+	first, second := window, t.input[l.stubLen:limit]
+	if len(window) == 0 {
+		first, second = second, nil
+	}
+	n, errno := receive(l.fd, first, second)
 	if n == 0 {
 		return l.ended(errno), true
 	}
@@ -60,7 +64,7 @@ func (l *link) receive() (got, more bool) {
 func (l *link) receiveSealed() (got, more bool) {
 	s := l.sealed
 	room := s.input[len(s.input):min(cap(s.input), inputSize-len(l.stub))]
-	n, errno := receive(l.fd, nil, room)
+	n, errno := receive(l.fd, room, nil)
 	if n == 0 {
 		return l.ended(errno), true
 	}

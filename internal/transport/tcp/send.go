@@ -21,6 +21,7 @@ const (
 	outputSize = wire.MaxRecord
 	flushSize  = outputSize / 2
 	// copyLimit is the most payload that is gathered; more goes straight to the kernel.
+	// In a burst the socket is then corked, which gathers it into whole segments.
 	copyLimit = outputSize / 4
 )
 
@@ -46,7 +47,8 @@ type link struct {
 	written   int    // of output
 	owed      int    // payload bytes of the current frame that have not been taken yet
 	listed    bool   // in t.holding
-	lastPoll  uint   // t.polls at the last write
+	corked    bool
+	lastPoll  uint // t.polls at the last write
 	lastWrite time.Duration
 
 	parser
@@ -93,24 +95,32 @@ func (l *link) Space(n int) []byte {
 }
 
 // take accepts payload. A ready link holds less than flushSize, so what it copies fits.
-func (l *link) take(data []byte) (n int) {
-	t := l.t
-	free := l.output[len(l.output):outputSize]
-	if len(data) > copyLimit && &data[0] != &free[0] {
+func (l *link) take(data []byte) int {
+	t, n := l.t, len(data)
+	inBurst := l.lastPoll == t.polls && time.Since(t.born)-l.lastWrite < burstTime
+	if free := l.output[len(l.output):outputSize]; n > copyLimit && &data[0] != &free[0] {
+		l.cork(inBurst)
 		n = l.flush(data)
-	} else {
-		n, l.output = len(data), append(l.output, data...)
-		if l.lastPoll != t.polls || len(l.output) >= flushSize || time.Since(t.born)-l.lastWrite > burstTime {
-			l.flush(nil)
-		} else if !l.listed {
-			l.hold()
-			if !t.polling {
-				t.gatherTimer.start()
-			}
+	} else if l.output = append(l.output, data...); !inBurst || len(l.output) >= flushSize {
+		l.cork(inBurst && l.corked)
+		l.flush(nil)
+	}
+	if inBurst {
+		l.hold()
+		if !t.polling {
+			t.gatherTimer.start()
 		}
 	}
 	l.owed -= n
 	return n
+}
+
+// cork has the kernel send only whole segments, or ends that and sends the rest.
+func (l *link) cork(on bool) {
+	if l.corked != on {
+		l.corked = on
+		setCork(l.fd, on)
+	}
 }
 
 func (l *link) reserve() {
@@ -225,6 +235,7 @@ func (l *link) setState(next state) {
 	var events uint32
 	switch {
 	case l.state != stalled && next == stalled:
+		l.t.listen()
 		l.t.stalled++
 		events = unix.EPOLLIN | unix.EPOLLOUT
 	case l.state == stalled && next != stalled:
@@ -246,6 +257,9 @@ func (t *Transport) flushAll() (progress bool) {
 		if l.state == ready && l.held() > 0 {
 			l.flush(nil)
 			progress = true
+		}
+		if l.state != broken {
+			l.cork(false)
 		}
 		if l.listed = l.state == stalled && l.held() > 0; l.listed {
 			kept = append(kept, l)

@@ -1,6 +1,7 @@
 package tcp
 
 import (
+	"syscall"
 	"time"
 	"unsafe"
 
@@ -12,37 +13,41 @@ import (
 
 // send writes first and then second.
 func send(fd int, first, second []byte) (int, unix.Errno) {
-	if len(second) == 0 {
-		return transfer(unix.SYS_SENDTO, fd, first)
-	}
-	return transferBoth(unix.SYS_SENDMSG, fd, first, second)
+	return transfer(unix.SYS_SENDTO, unix.SYS_SENDMSG, fd, first, second, unix.MSG_NOSIGNAL)
 }
 
 // receive reads into first and then second.
 func receive(fd int, first, second []byte) (int, unix.Errno) {
-	if len(first) == 0 {
-		return transfer(unix.SYS_RECVFROM, fd, second)
+	return transfer(unix.SYS_RECVFROM, unix.SYS_RECVMSG, fd, first, second, 0)
+}
+
+// transfer uses the cheaper plain call if second is empty. It calls package syscall itself,
+// because every frame on the stack costs a mispredicted return after the kernel has run.
+func transfer(plain, vectored uintptr, fd int, first, second []byte, flags uintptr) (int, unix.Errno) {
+	if len(second) == 0 {
+		n, _, errno := syscall.RawSyscall6(plain, uintptr(fd), uintptr(unsafe.Pointer(unsafe.SliceData(first))), uintptr(len(first)), flags, 0, 0)
+		return max(int(n), 0), errno
 	}
-	return transferBoth(unix.SYS_RECVMSG, fd, first, second)
-}
-
-func transfer(call uintptr, fd int, data []byte) (int, unix.Errno) {
-	n, _, errno := unix.RawSyscall6(call, uintptr(fd), uintptr(unsafe.Pointer(unsafe.SliceData(data))), uintptr(len(data)), unix.MSG_NOSIGNAL, 0, 0)
-	return max(int(n), 0), errno
-}
-
-func transferBoth(call uintptr, fd int, first, second []byte) (int, unix.Errno) {
 	vector := [2]unix.Iovec{{Base: unsafe.SliceData(first)}, {Base: unsafe.SliceData(second)}}
 	vector[0].SetLen(len(first))
 	vector[1].SetLen(len(second))
 	message := unix.Msghdr{Iov: &vector[0], Iovlen: 2}
-	n, _, errno := unix.RawSyscall(call, uintptr(fd), uintptr(unsafe.Pointer(&message)), unix.MSG_NOSIGNAL)
+	n, _, errno := syscall.RawSyscall6(vectored, uintptr(fd), uintptr(unsafe.Pointer(&message)), flags, 0, 0, 0)
 	return max(int(n), 0), errno
+}
+
+// setCork sets TCP_CORK. MSG_MORE would not do: every acknowledgement overrides it.
+func setCork(fd int, on bool) {
+	value := 0
+	if on {
+		value = 1
+	}
+	_ = unix.SetsockoptInt(fd, unix.IPPROTO_TCP, unix.TCP_CORK, value) // a failure shows in the next read
 }
 
 // epollReady fills events without waiting, and returns how many there are.
 func epollReady(epoll int, events []unix.EpollEvent) int {
-	n, _, _ := unix.RawSyscall6(unix.SYS_EPOLL_PWAIT, uintptr(epoll), uintptr(unsafe.Pointer(&events[0])), uintptr(len(events)), 0, 0, 0)
+	n, _, _ := syscall.RawSyscall6(unix.SYS_EPOLL_PWAIT, uintptr(epoll), uintptr(unsafe.Pointer(&events[0])), uintptr(len(events)), 0, 0, 0)
 	return max(int(n), 0)
 }
 

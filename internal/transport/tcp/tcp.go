@@ -15,6 +15,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/tutti-mpi/tutti/internal/sys"
 	"github.com/tutti-mpi/tutti/internal/transport"
 	"github.com/tutti-mpi/tutti/internal/wire"
 )
@@ -45,6 +46,13 @@ type Config struct {
 // costs a message one more system call.
 const directLinks = 2
 
+// While those are busy they are taken out of the epoll set, whose upkeep costs each message
+// 0.1 µs. That pays once Poll has found something this many times without an Arm.
+const deafAfter = 64
+
+// idlePauses spaces out fruitless reads, which contend for the socket with the delivery.
+const idlePauses = 8
+
 // bellEvent marks the bell in the epoll set, where a connection is marked by its peer.
 const bellEvent = -1
 
@@ -68,6 +76,8 @@ type Transport struct {
 	polls     uint
 	polling   bool
 	armed     bool
+	streak    int  // fruitful direct polls since the last Arm
+	deaf      bool // the connections are out of the epoll set
 	events    [64]unix.EpollEvent
 
 	gatherTimer, stallTimer, watchTimer timer
@@ -165,6 +175,7 @@ func (t *Transport) receiveAll() (progress bool) {
 				break
 			}
 		}
+		t.pace(progress)
 		return progress
 	}
 	for _, event := range t.events[:epollReady(t.epoll, t.events[:])] {
@@ -183,6 +194,35 @@ func (t *Transport) receiveAll() (progress bool) {
 		}
 	}
 	return progress
+}
+
+// pace follows a direct poll.
+func (t *Transport) pace(progress bool) {
+	if !progress {
+		for range idlePauses {
+			sys.Pause()
+		}
+	} else if t.streak++; t.streak == deafAfter && t.stalled == 0 {
+		for _, l := range t.connected {
+			_ = t.watch(unix.EPOLL_CTL_DEL, l.fd, 0, 0) // it is there, so this cannot fail
+		}
+		t.deaf = true
+		t.ring() // a Wait may be under way, and its caller must arm again
+	}
+}
+
+// listen makes sure that the connections are in the epoll set.
+func (t *Transport) listen() {
+	if t.streak = 0; !t.deaf {
+		return
+	}
+	t.deaf = false
+	for _, l := range t.connected {
+		if err := t.watch(unix.EPOLL_CTL_ADD, l.fd, l.peer, unix.EPOLLIN); err != nil {
+			l.fail(err)
+			t.ring()
+		}
+	}
 }
 
 // takeNews brings in what happened in the background.
@@ -205,6 +245,7 @@ func (t *Transport) adopt(a arrival) error {
 	if a.err != nil {
 		return a.err
 	}
+	t.listen()
 	if err := t.watch(unix.EPOLL_CTL_ADD, a.fd, a.peer, unix.EPOLLIN); err != nil {
 		unix.Close(a.fd)
 		return os.NewSyscallError("epoll_ctl", err)
@@ -252,7 +293,10 @@ func (t *Transport) watch(op, fd, mark int, events uint32) error {
 }
 
 // Arm implements transport.Transport.
-func (t *Transport) Arm() { t.armed = true }
+func (t *Transport) Arm() {
+	t.armed = true
+	t.listen()
+}
 
 // Wait implements transport.Transport. The epoll set is level-triggered, so Wait takes
 // nothing away from Poll.
