@@ -54,6 +54,10 @@ func wantFigures(t *testing.T, column, pattern string, args ...string) {
 
 const compiledRows = `^(start/2|shm|crowded/8|tcp|datatype|threads)/`
 
+func TestGoProgram(t *testing.T) {
+	wantFigures(t, "Go, µs", compiledRows, "-ours=go", "-peers=")
+}
+
 func TestCProgramOnAPeer(t *testing.T) {
 	peer.Need(t, peer.OpenMPI)
 	wantFigures(t, "openmpi", compiledRows, "-ours=", "-peers=openmpi")

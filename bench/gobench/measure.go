@@ -33,13 +33,9 @@ type trial struct {
 func (t *trial) doubles() int { return max(1, (t.size+7)/8) }
 
 func (j job) largest(mine float64) float64 {
-	for step := 1; step < j.ranks; step *= 2 {
-		must(mpi.SendValue(j.ctx, j.world, mine, (j.rank+step)%j.ranks, 9999))
-		other, _, err := mpi.RecvValue[float64](j.ctx, j.world, (j.rank+j.ranks-step)%j.ranks, 9999)
-		must(err)
-		mine = max(mine, other)
-	}
-	return mine
+	all, err := mpi.AllreduceValue(j.ctx, j.world, mine, mpi.Max)
+	must(err)
+	return all
 }
 
 func heapObjects() uint64 {
