@@ -47,7 +47,7 @@ func (c contender) build(ctx context.Context) error {
 		}
 		return c.peer.Compile(ctx, c.program(), source)
 	}
-	steps := [][]string{{"make", "command"}, {"go", "build", "-o", c.program(), "./bench/gobench"}}
+	steps := [][]string{{"make", "command"}, {"go", "build", "-o", c.program(), "./bench/gobench"}, {"go", "build", "-o", c.launcherProgram(), "./bench/launchbench"}}
 	if c.name == fromC {
 		steps = [][]string{{"make"}, {c.path("build", "bin", "mpicc"), "-O2", "-Wall", "-Werror", "-pthread", "-o", c.program(), source}}
 	}
@@ -84,6 +84,8 @@ func (c contender) enters(r row) bool {
 	switch {
 	case r.python():
 		return c.library() != ""
+	case r.launcher():
+		return c.name != fromC && c.name != string(peer.OpenMPI)
 	case r.command != nil: // only the launcher counts, so one column of ours is enough
 		return c.name != fromC
 	case r.ceiling > 0:
@@ -97,6 +99,8 @@ func (c contender) command(ctx context.Context, rows []row, budget time.Duration
 	first := rows[0]
 	argv := []string{c.program()}
 	switch {
+	case first.launcher():
+		argv = c.launcherArguments(first)
 	case first.command != nil:
 		argv = first.command
 	case first.python():

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"slices"
 	"strings"
@@ -41,9 +40,10 @@ func (c contender) launch(ctx context.Context, rows []row, budget, limit time.Du
 	}
 	var stdout, stderr bytes.Buffer
 	cmd.Stdout, cmd.Stderr = &stdout, &stderr
+	var sink byteCounter
 	first := rows[0]
 	if first.command != nil {
-		cmd.Stdout = io.Discard
+		cmd.Stdout = &sink
 	}
 
 	var segments []string
@@ -68,6 +68,8 @@ func (c contender) launch(ctx context.Context, rows []row, budget, limit time.Du
 		return figures, fmt.Errorf("%w of %v", errTimeLimit, limit.Round(100*time.Millisecond))
 	case err != nil:
 		return figures, fmt.Errorf("%w: %s", err, abridge(stderr.String()))
+	case first.kind == "output" && sink.bytes != first.ranks*outputBytes:
+		return figures, fmt.Errorf("%d bytes of output arrived, not %d", sink.bytes, first.ranks*outputBytes)
 	case first.command != nil, first.wall && strings.Contains(stdout.String(), fmt.Sprintf("ranks %d\n", first.ranks)):
 		return []figure{{value: took.Seconds() * 1e6}}, nil
 	case len(figures) < len(rows):

@@ -40,6 +40,7 @@ func table() []row {
 		in("start", 64, row{kind: "init", wall: true, target: 10}),
 		in("start", 256, row{kind: "init", wall: true, target: 10}),
 		in("start", 1024, row{kind: "true", wall: true, command: []string{"/bin/true"}, target: 1.8}),
+		launcherRows(),
 		in("shm", 2,
 			row{kind: "pingpong", size: 8, target: 1.25, tiny: true},
 			row{kind: "pingpong", size: k, target: 1.25, tiny: true},

@@ -3,11 +3,12 @@ package launch
 import (
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"os/signal"
-	"runtime"
 	"strconv"
 	"syscall"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -19,8 +20,12 @@ import (
 // for a remote agent the arguments of [callBack].
 const agentFlag = "--tutti-agent"
 
-// localLinkFD is where an agent that its launcher started directly finds its link.
-const localLinkFD = 3
+// The descriptors of an agent that its launcher has started directly.
+const (
+	localLinkFD    = 3
+	directStdoutFD = 4 // not 1 and 2, on which a broken pipe would kill a Go program
+	directStderrFD = 5
+)
 
 // Agent returns at once, unless [Run] has started this process as the agent of
 // a host. Then it serves the job and exits the process. Call it first in main.
@@ -50,6 +55,7 @@ type agent struct {
 
 	service   *service
 	collector *collector
+	console   *console // with plan.Direct
 	input     chan string
 	finished  chan struct{} // closed when the subtree is done
 	summary   *done
@@ -70,8 +76,6 @@ func serveHost(args []string) error {
 	if err := reap.Adopt(); err != nil {
 		return err
 	}
-	// Several threads sit in system calls that the scheduler is slow to notice, or cannot.
-	runtime.GOMAXPROCS(spawners() + 4)
 	a := &agent{parent: newLink(), remote: len(args) > 0, input: make(chan string, inputWindow), finished: make(chan struct{}), suspect: -1}
 	var conn *secureConn
 	if a.remote {
@@ -117,7 +121,14 @@ func (a *agent) start(p *plan) {
 	a.host = p.Subtree[0]
 	a.parent.addCredit(p.Window)
 	emit := func(m *output) { a.parent.sendOutput(m, p.Window) }
+	if p.Direct {
+		a.console = a.directConsole(p)
+		emit = a.console.write
+	}
 	a.node = newNode(p, divide(p.Subtree[1:], p.Remote.Fanout), true, a.up, emit)
+	if a.remote && p.Remote.Method == Srun { // which sends every node the copy that some node lacks
+		go io.Copy(io.Discard, os.Stdin) //nolint:errcheck // nothing is wanted of it
+	}
 	a.startRemote(a.children)
 	if err := a.startRanks(); err != nil {
 		a.mu.Lock()
@@ -125,13 +136,32 @@ func (a *agent) start(p *plan) {
 		a.report(&done{})
 		a.mu.Unlock()
 	}
-	go a.watchSignals()
+	time.AfterFunc(signalDelay, a.watchSignals)
 	go func() {
 		<-a.finished
 		a.node.close(exitGrace)
 		a.cleanUp()
+		if a.console != nil {
+			a.console.flush()
+		}
 		a.parent.send(a.summary)
+		if !a.remote { // over TCP, closing first could lose the message
+			a.parent.flush()
+			os.Exit(0)
+		}
 	}()
+}
+
+// directConsole writes to the launcher's own streams.
+func (a *agent) directConsole(p *plan) *console {
+	unix.CloseOnExec(directStdoutFD)
+	unix.CloseOnExec(directStderrFD)
+	stdout := os.NewFile(directStdoutFD, "/dev/stdout")
+	job := &Job{Stdout: stdout, Stderr: stdout}
+	if !p.OneWriter {
+		job.Stderr = os.NewFile(directStderrFD, "/dev/stderr")
+	}
+	return newConsole(job, a.layout, func(err error) { a.parent.send(newWriteError(err)) })
 }
 
 // up passes on what the relay has merged. The last word waits until nothing is left behind.
@@ -220,6 +250,10 @@ func (a *agent) pmiEvent(event pmi.Event) {
 		a.leftovers.add(e)
 	}
 }
+
+// signalDelay spares a short job the two threads that catching signals takes.
+// A signal that comes sooner kills the agent, which ends the job as well.
+const signalDelay = 20 * time.Millisecond
 
 // watchSignals ends the job in good order when somebody tells the agent to go.
 func (a *agent) watchSignals() {

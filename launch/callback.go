@@ -3,11 +3,9 @@ package launch
 import (
 	"bytes"
 	"context"
-	"crypto/ed25519"
 	"crypto/tls"
 	"errors"
 	"fmt"
-	"io"
 	"net"
 	"net/netip"
 	"os"
@@ -39,22 +37,7 @@ func callBack(args []string) (*secureConn, error) {
 		return nil, errors.New("an agent takes a ticket, a host name and perhaps a file, as its launcher gives them")
 	}
 	parent, port, addresses, host := publicKey(ticket[0]), ticket[1], ticket[2:], args[1]
-	var key ed25519.PrivateKey
-	if len(args) == 3 {
-		secret, err := readSecret(args[2])
-		if err == nil {
-			key, err = derivedKey(secret, parent, host)
-		}
-		if err != nil {
-			return nil, err
-		}
-	} else {
-		key = freshKey()
-		fmt.Printf("\n%s %s %s\n", sayKey, host, publicKeyOf(key.Public().(ed25519.PublicKey)))
-		// srun sends every node the copy of the program that some node lacks.
-		go io.Copy(io.Discard, os.Stdin) //nolint:errcheck // nothing is wanted of it
-	}
-	id, err := newIdentity(key)
+	id, err := identify(parent, host, args[2:])
 	if err != nil {
 		return nil, err
 	}
@@ -66,6 +49,22 @@ func callBack(args []string) (*secureConn, error) {
 		}
 		return nil
 	}))
+}
+
+// identify gives the agent a key that its parent will know.
+func identify(parent publicKey, host string, secretFile []string) (identity, error) {
+	if len(secretFile) > 0 {
+		secret, err := readSecret(secretFile[0])
+		if err != nil {
+			return identity{}, err
+		}
+		return derivedIdentity(secret, parent, host)
+	}
+	id, err := freshIdentity()
+	if err == nil {
+		_, err = fmt.Printf("\n%s %s %s\n", sayKey, host, id.public)
+	}
+	return id, err
 }
 
 // EnvironmentSecret returns the secret in TUTTI_SECRET or in the file that

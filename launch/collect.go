@@ -12,6 +12,7 @@ const (
 	// linger is how long a rank's background children may go on writing after the host's last rank has ended.
 	linger = 200 * time.Millisecond
 	// A busy pipe grows to bigPipe, but only so many: the kernel limits a user's pipe memory.
+	busyRead = 64 << 10
 	bigPipe  = 1 << 20
 	bigPipes = 16
 )
@@ -128,13 +129,17 @@ func (c *collector) read(p *pipe) int {
 	if n <= 0 {
 		return 0
 	}
-	if n >= 64<<10 && !p.grown && c.grown < bigPipes {
+	if n >= busyRead && !p.grown && c.grown < bigPipes {
 		p.grown, c.grown = true, c.grown+1
-		_, _ = unix.FcntlInt(uintptr(p.fd), unix.F_SETPIPE_SZ, bigPipe) // only speed depends on it
+		growPipe(p.fd)
 	}
 	p.midLine = c.buffer[n-1] != '\n'
 	c.emit(&output{Rank: p.rank, Stream: p.stream, Data: c.buffer[:n]})
 	return n
+}
+
+func growPipe(fd int) {
+	_, _ = unix.FcntlInt(uintptr(fd), unix.F_SETPIPE_SZ, bigPipe) // only speed depends on it
 }
 
 func (c *collector) close(p *pipe) {

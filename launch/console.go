@@ -3,6 +3,7 @@ package launch
 import (
 	"bufio"
 	"io"
+	"os"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -56,6 +57,10 @@ func (c *console) write(o *output) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	s := c.source(o.Rank, o.Stream)
+	if file, ok := s.merger.to.(*os.File); ok && len(o.Data) >= busyRead && !s.merger.grown {
+		s.merger.grown = true
+		growPipe(descriptor(file))
+	}
 	c.use(s.merger, func(now time.Duration) { s.merger.write(s, o.Data, now) })
 }
 
@@ -97,7 +102,7 @@ func (c *console) source(rank int, stream Stream) *source {
 		if len(c.mergers) >= 2 { // there may be a file for every rank
 			size = 2 << 10
 		}
-		c.mergers[w] = &merger{out: bufio.NewWriterSize(w, size), alone: len(c.layout.HostOf) == 1}
+		c.mergers[w] = &merger{to: w, out: bufio.NewWriterSize(w, size), alone: len(c.layout.HostOf) == 1}
 	}
 	s := &source{merger: c.mergers[w]}
 	if c.job.Label != nil {

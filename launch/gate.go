@@ -41,7 +41,7 @@ func (n *node) openGate(children int) (*gate, error) {
 		return nil, err
 	}
 	g := &gate{node: n, expected: map[publicKey]*child{}, learned: make(chan struct{}), missing: children}
-	if g.identity, err = newIdentity(freshKey()); err != nil {
+	if g.identity, err = freshIdentity(); err != nil {
 		return nil, err
 	}
 	config := net.ListenConfig{KeepAlive: -1}

@@ -3,6 +3,7 @@ package launch
 import (
 	"bufio"
 	"bytes"
+	"io"
 	"slices"
 	"time"
 )
@@ -24,6 +25,8 @@ const (
 // a bounded time. Without labels a merger never adds or changes a byte. It keeps
 // no time of its own.
 type merger struct {
+	to      io.Writer
+	grown   bool // to is a pipe that was enlarged, or none
 	out     *bufio.Writer
 	alone   bool      // all streams are one rank's, so nothing is held
 	owner   *source   // whose unfinished line is showing

@@ -62,13 +62,8 @@ func interfaceAddresses(name string) (addresses []netip.Addr, err error) {
 }
 
 // startLocal starts a child's agent on this machine, linked by a socket pair.
-func (n *node) startLocal(c *child, stdin *os.File) {
-	if err := n.forkAgent(c, stdin); err != nil {
-		n.neverCame(c, err)
-	}
-}
-
-func (n *node) forkAgent(c *child, stdin *os.File) error {
+// It gets those of the launcher's three streams that are not nil.
+func (n *node) startLocal(c *child, shared [3]*os.File) error {
 	self, err := os.Executable()
 	if err != nil {
 		return err
@@ -86,8 +81,11 @@ func (n *node) forkAgent(c *child, stdin *os.File) error {
 	_ = unix.SetsockoptInt(ends[1], unix.SOL_SOCKET, unix.SO_SNDBUF, maxWindow) // only the speed of output depends on it
 	conn := os.NewFile(uintptr(ends[0]), "link")
 	files := []uintptr{0: uintptr(null), 1: uintptr(null), 2: 2, localLinkFD: uintptr(ends[1])}
-	if stdin != nil {
-		files[0] = uintptr(descriptor(stdin))
+	if shared[0] != nil {
+		files[0] = uintptr(descriptor(shared[0]))
+	}
+	if shared[1] != nil {
+		files = append(files, uintptr(descriptor(shared[1])), uintptr(descriptor(shared[2])))
 	}
 	// In a group of its own, the agent survives whatever hits the launcher's, and cleans up.
 	pid, err := syscall.ForkExec(self, []string{self, agentFlag, strconv.Itoa(protocolVersion)},
@@ -98,6 +96,7 @@ func (n *node) forkAgent(c *child, stdin *os.File) error {
 	}
 	n.connected(c, conn, false)
 	n.processes.Go(func() {
+		<-n.closing // which spares a thread, and keeps the pid from being reused
 		defer context.AfterFunc(n.reaping, func() { _ = unix.Kill(pid, unix.SIGKILL) })()
 		for err := error(unix.EINTR); errors.Is(err, unix.EINTR); {
 			_, err = unix.Wait4(pid, nil, 0, nil)

@@ -40,6 +40,7 @@ const (
 	kindInputTaken
 	kindOutput
 	kindCredit
+	kindWriteError
 	kindDone
 )
 
@@ -56,6 +57,8 @@ type plan struct {
 
 	StdinInherited bool // the agent's own standard input is that rank's
 	Terminal       bool // give ranks a terminal as standard output
+	Direct         bool // the job's only agent writes to the launcher's streams itself
+	OneWriter      bool // those streams are one
 	MergeStderr    bool
 	KeepGoing      bool
 	PMIPort        bool
@@ -121,6 +124,11 @@ type (
 		buffer *chunk // holds Data if not nil, and is to be given back
 	}
 	credit struct{ Amount int }
+	// A writeError goes up when output cannot be written.
+	writeError struct {
+		Text   string
+		Closed bool // its reader has gone
+	}
 	// done is the last message up, after all output.
 	done struct {
 		Results  []result
@@ -151,12 +159,13 @@ func (*input) kind() kind       { return kindInput }
 func (*inputTaken) kind() kind  { return kindInputTaken }
 func (*output) kind() kind      { return kindOutput }
 func (*credit) kind() kind      { return kindCredit }
+func (*writeError) kind() kind  { return kindWriteError }
 func (*done) kind() kind        { return kindDone }
 
 func (m *plan) code(c *codec) {
 	c.strings(&m.Name, &m.Mapping, &m.Binding.To, &m.Binding.By, &m.Remote.Interface)
 	c.ints(&m.Universe, &m.StdinRank, &m.Window, &m.Remote.Fanout, &m.Remote.Ports[0], &m.Remote.Ports[1])
-	c.bools(&m.Binding.Show, &m.StdinInherited, &m.Terminal, &m.MergeStderr, &m.KeepGoing, &m.PMIPort)
+	c.bools(&m.Binding.Show, &m.StdinInherited, &m.Terminal, &m.Direct, &m.OneWriter, &m.MergeStderr, &m.KeepGoing, &m.PMIPort)
 	codeInt(c, &m.Remote.Method)
 	codeInt(c, &m.Remote.StartTimeout)
 	codeInt(c, &m.Remote.HostTimeout)
@@ -231,6 +240,15 @@ func (m *output) code(c *codec) {
 	}
 }
 
+func newWriteError(err error) *writeError {
+	return &writeError{err.Error(), errors.Is(err, syscall.EPIPE)}
+}
+
+func (m *writeError) code(c *codec) {
+	c.string(&m.Text)
+	c.bools(&m.Closed)
+}
+
 func (m *done) code(c *codec) {
 	codeList(c, &m.Results, func(r *result) { c.ints(&r.Rank, &r.Code, &r.Steps) })
 	codeList(c, &m.Requests, func(t *tally) {
@@ -281,6 +299,8 @@ func decode(k kind, body []byte) (message, error) {
 		m = new(output)
 	case kindCredit:
 		m = new(credit)
+	case kindWriteError:
+		m = new(writeError)
 	case kindDone:
 		m = new(done)
 	default:

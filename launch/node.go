@@ -31,11 +31,13 @@ type node struct {
 	window   int
 	emit     func(*output) // passes output on, and may block
 
-	ctx       context.Context // ends when agents that have not called back are given up
-	giveUp    context.CancelFunc
-	processes sync.WaitGroup // starters, agents and remote shells
-	reaping   context.Context
-	kill      context.CancelFunc // ends reaping, which kills those processes
+	ctx          context.Context // ends when agents that have not called back are given up
+	giveUp       context.CancelFunc
+	processes    sync.WaitGroup // starters, agents and remote shells
+	closing      chan struct{}  // closed when the job is over
+	beginClosing func()
+	reaping      context.Context
+	kill         context.CancelFunc // ends reaping, which kills those processes
 
 	mu    sync.Mutex // guards relay, and the agent's own state
 	relay *relay     // whose part i is child i; an agent's own ranks come last
@@ -54,7 +56,8 @@ type child struct {
 
 // newNode prepares a node with a child for each subtree. up is called with n.mu held.
 func newNode(p *plan, subtrees [][]int, ownRanks bool, up func(message), emit func(*output)) *node {
-	n := &node{plan: p, emit: emit, window: min(max(windowBudget/max(len(subtrees), 1), minWindow), maxWindow)}
+	n := &node{plan: p, emit: emit, closing: make(chan struct{}), window: min(max(windowBudget/max(len(subtrees), 1), minWindow), maxWindow)}
+	n.beginClosing = sync.OnceFunc(func() { close(n.closing) })
 	n.ctx, n.giveUp = context.WithCancel(context.Background())
 	n.reaping, n.kill = context.WithCancel(context.Background())
 	for i, subtree := range subtrees {
@@ -201,6 +204,7 @@ func (n *node) passOutput(c *child, outputs <-chan *output) {
 // processes that the node started, killing those that outlast patience.
 func (n *node) close(patience time.Duration) {
 	n.giveUp()
+	n.beginClosing()
 	for _, c := range n.children {
 		c.link.close()
 	}

@@ -4,7 +4,6 @@ import (
 	"bufio"
 	"cmp"
 	"context"
-	"crypto/ed25519"
 	"errors"
 	"fmt"
 	"io"
@@ -223,11 +222,11 @@ func (g *gate) announce(self string, children []*child) error {
 		defer os.Remove(path)
 	}
 	for _, c := range children {
-		key, err := derivedKey(remote.Secret, g.identity.public, g.node.hostName(c))
+		id, err := derivedIdentity(remote.Secret, g.identity.public, g.node.hostName(c))
 		if err != nil {
 			return err
 		}
-		g.expect(publicKeyOf(key.Public().(ed25519.PublicKey)), c)
+		g.expect(id.public, c)
 		remote.Announce(g.node.hostName(c), []string{self, agentFlag, strconv.Itoa(protocolVersion), g.ticket, g.node.hostName(c), path})
 	}
 	remote.Announce("", nil)

@@ -48,7 +48,7 @@ func Run(ctx context.Context, job *Job) error {
 		return err
 	}
 	l.verdict = newVerdict(l.layout)
-	l.console = newConsole(job, l.layout, func(err error) { l.post(&writeError{err: err}) })
+	l.console = newConsole(job, l.layout, func(err error) { l.post(newWriteError(err)) })
 	defer l.console.close()
 	l.start(p)
 	l.supervise(ctx)
@@ -78,12 +78,6 @@ type launcher struct {
 	stopping bool
 	blame    <-chan time.Time // ends the wait for a blamed rank
 	deadline <-chan time.Time // ends the wait for agents and output
-}
-
-// A writeError tells the launcher's loop that output cannot be written. It is never sent.
-type writeError struct {
-	message
-	err error
 }
 
 func (l *launcher) newPlan() (*plan, error) {
@@ -142,12 +136,23 @@ func (l *launcher) start(p *plan) {
 	// A rank here reads a file or pipe itself. It could not read a terminal, being in the background.
 	stdin, _ := l.job.Stdin.(*os.File)
 	p.StdinInherited = stdin != nil && !isTerminal(stdin) && !slices.Contains(remote, reader)
+	// Output that needs no label is spared a hop if one agent has it all.
+	stdout, _ := l.job.Stdout.(*os.File)
+	stderr, _ := l.job.Stderr.(*os.File)
+	p.Direct = local == 1 && remote == nil && l.job.Label == nil && l.job.Redirect == nil &&
+		stdout != nil && stderr != nil && !isTerminal(stdout) && !isTerminal(stderr)
+	p.OneWriter = stdout == stderr
 	l.node = newNode(p, append(subtrees, divide(remote, p.Remote.Fanout)...), false, l.post, l.console.write)
 	for _, c := range l.node.children[:local] {
+		var shared [3]*os.File
 		if p.StdinInherited && c.subtree[0] == reader {
-			l.node.startLocal(c, stdin)
-		} else {
-			l.node.startLocal(c, nil)
+			shared[0] = stdin
+		}
+		if p.Direct {
+			shared[1], shared[2] = stdout, stderr
+		}
+		if err := l.node.startLocal(c, shared); err != nil {
+			l.node.neverCame(c, err)
 		}
 	}
 	l.node.startRemote(l.node.children[local:])
@@ -232,7 +237,7 @@ func (l *launcher) readInbox() (summary *done) {
 			l.verdict.take(m)
 			l.judge(false)
 		case *writeError:
-			l.lostOutput(m.err)
+			l.lostOutput(m)
 		case *done:
 			l.reach("all ranks ended")
 			l.judge(true)
@@ -313,10 +318,10 @@ func (l *launcher) interrupt(cause *Error, sig syscall.Signal, grace time.Durati
 	l.deadline = time.After(grace + flushWait)
 }
 
-func (l *launcher) lostOutput(err error) {
-	cause := &Error{Code: CodeFailure, Rank: -1, Reason: "cannot write the job's output: " + err.Error(), Err: err}
-	if errors.Is(err, unix.EPIPE) {
-		cause.Code = codeSignal + int(unix.SIGPIPE)
+func (l *launcher) lostOutput(m *writeError) {
+	cause := &Error{Code: CodeFailure, Rank: -1, Reason: "cannot write the job's output: " + m.Text}
+	if m.Closed {
+		cause.Code, cause.Err = codeSignal+int(unix.SIGPIPE), unix.EPIPE
 	}
 	l.stop(cause, unix.SIGTERM, failureGrace)
 }

@@ -1,7 +1,9 @@
 package launch
 
 import (
-	"crypto/ed25519"
+	"crypto"
+	"crypto/ecdsa"
+	"crypto/elliptic"
 	"crypto/hkdf"
 	"crypto/rand"
 	"crypto/sha256"
@@ -25,11 +27,21 @@ import (
 // minSecret is the length of the shortest secret that a user may supply.
 const minSecret = 16
 
-// A publicKey is an Ed25519 key in the text form that command lines carry.
+// A publicKey is the digest of a key, in the text form that command lines carry.
 type publicKey string
 
-func publicKeyOf(key ed25519.PublicKey) publicKey {
-	return publicKey(base64.RawURLEncoding.EncodeToString(key))
+// publicKeyOf returns "" for a key of another kind.
+func publicKeyOf(key crypto.PublicKey) publicKey {
+	point, ok := key.(*ecdsa.PublicKey)
+	if !ok {
+		return ""
+	}
+	encoded, err := point.Bytes()
+	if err != nil {
+		return ""
+	}
+	digest := sha256.Sum256(encoded)
+	return publicKey(base64.RawURLEncoding.EncodeToString(digest[:]))
 }
 
 // An identity is a key, and the certificate in which TLS wants to find it.
@@ -38,45 +50,54 @@ type identity struct {
 	certificate tls.Certificate
 }
 
-func newIdentity(key ed25519.PrivateKey) (identity, error) {
+func newIdentity(key *ecdsa.PrivateKey) (identity, error) {
 	template := &x509.Certificate{SerialNumber: big.NewInt(1)}
 	der, err := x509.CreateCertificate(rand.Reader, template, template, key.Public(), key)
-	return identity{publicKeyOf(key.Public().(ed25519.PublicKey)), tls.Certificate{Certificate: [][]byte{der}, PrivateKey: key}}, err
+	return identity{publicKeyOf(key.Public()), tls.Certificate{Certificate: [][]byte{der}, PrivateKey: key}}, err
 }
 
-func freshKey() ed25519.PrivateKey {
-	seed := make([]byte, ed25519.SeedSize)
-	rand.Read(seed)
-	return ed25519.NewKeyFromSeed(seed)
-}
-
-// derivedKey returns the key of a host's agent under the given parent.
-func derivedKey(secret []byte, parent publicKey, host string) (ed25519.PrivateKey, error) {
-	if len(secret) < minSecret {
-		return nil, fmt.Errorf("the secret has %d bytes, and needs at least %d", len(secret), minSecret)
-	}
-	seed, err := hkdf.Key(sha256.New, secret, []byte(parent), "tutti agent "+host, ed25519.SeedSize)
+// freshIdentity uses P-256, whose tables are in the program. Those of Ed25519
+// would have to be computed by every agent.
+func freshIdentity() (identity, error) {
+	key, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	if err != nil {
-		return nil, err
+		return identity{}, err
 	}
-	return ed25519.NewKeyFromSeed(seed), nil
+	return newIdentity(key)
+}
+
+// derivedIdentity returns the identity of a host's agent under the given parent.
+func derivedIdentity(secret []byte, parent publicKey, host string) (identity, error) {
+	if len(secret) < minSecret {
+		return identity{}, fmt.Errorf("the secret has %d bytes, and needs at least %d", len(secret), minSecret)
+	}
+	scalar, err := hkdf.Key(sha256.New, secret, []byte(parent), "tutti agent "+host, 32)
+	if err != nil {
+		return identity{}, err
+	}
+	key, err := ecdsa.ParseRawPrivateKey(elliptic.P256(), scalar) // one in 2^32 is refused
+	if err != nil {
+		return identity{}, err
+	}
+	return newIdentity(key)
 }
 
 // config returns the settings for either end. admit judges the other's key.
 func (id identity) config(admit func(publicKey) error) *tls.Config {
 	return &tls.Config{
 		MinVersion:                  tls.VersionTLS13,
+		CurvePreferences:            []tls.CurveID{tls.CurveP256},
 		Certificates:                []tls.Certificate{id.certificate},
 		ClientAuth:                  tls.RequireAnyClientCert,
 		SessionTicketsDisabled:      true,
 		DynamicRecordSizingDisabled: true,
 		InsecureSkipVerify:          true, // there is no authority: VerifyConnection checks the key itself
 		VerifyConnection: func(state tls.ConnectionState) error {
-			key, ok := state.PeerCertificates[0].PublicKey.(ed25519.PublicKey)
-			if !ok {
+			key := publicKeyOf(state.PeerCertificates[0].PublicKey)
+			if key == "" {
 				return errStranger
 			}
-			return admit(publicKeyOf(key))
+			return admit(key)
 		},
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"sync"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -92,11 +93,30 @@ func (s *service) add(fd int, conn *pmi.Conn) error {
 	return s.poller.add(&s.sockets[conn].watch, s.sockets[conn])
 }
 
+// A burst is so many requests that each follow the last within burstGap. During
+// one the service polls, which spares each request a wake-up (the pmi-get benchmark).
+const (
+	burst    = 16
+	burstGap = 50 * time.Microsecond
+)
+
 // run serves for as long as the process lives.
 func (s *service) run() {
 	var events [128]unix.EpollEvent
-	for {
-		ready := s.poller.wait(events[:], -1)
+	for quick := 0; ; {
+		idle := time.Now()
+		var ready []unix.EpollEvent
+		for quick >= burst && len(ready) == 0 && time.Since(idle) < burstGap {
+			if ready = s.poller.wait(events[:], 0); len(ready) == 0 {
+				_, _, _ = unix.RawSyscall(unix.SYS_SCHED_YIELD, 0, 0, 0) // it cannot fail
+			}
+		}
+		if len(ready) == 0 {
+			ready = s.poller.wait(events[:], -1)
+		}
+		if quick++; time.Since(idle) > burstGap {
+			quick = 0
+		}
 		s.lock.Lock()
 		s.handle(ready)
 		s.lock.Unlock()

@@ -44,6 +44,7 @@ type spawner struct {
 	*agent
 	commands map[int]*command // by program
 	cpus     [][]int          // by local rank; nil if ranks are not bound
+	unbound  unix.CPUSet
 	null     int
 	next     atomic.Int64
 }
@@ -62,17 +63,12 @@ func (a *agent) startRanks() error {
 		return err
 	}
 	a.running = len(a.ranks)
+	// Spawners, pollers and the reaper sit in system calls that the scheduler is slow to notice, or cannot.
+	runtime.GOMAXPROCS(min(spawners(), len(a.ranks)) + 4)
 	spawned := make(chan struct{}, 1)
 	var busy sync.WaitGroup
 	for range min(spawners(), len(a.ranks)) {
-		busy.Add(1)
-		go func() {
-			// The kernel kills a rank when the thread that started it ends, so this one never does.
-			runtime.LockOSThread()
-			s.work(spawned)
-			busy.Done()
-			select {}
-		}()
+		busy.Go(func() { s.work(spawned) })
 	}
 	go a.service.run()
 	go a.reapRanks(spawned)
@@ -99,6 +95,11 @@ func (s *spawner) prepare() (err error) {
 	}
 	if s.cpus, err = s.plan.Binding.CPUs(s.plan.Hosts[s.host], len(s.ranks)); err != nil {
 		return err
+	}
+	if s.cpus != nil {
+		if err := unix.SchedGetaffinity(0, &s.unbound); err != nil {
+			return os.NewSyscallError("sched_getaffinity", err)
+		}
 	}
 	if s.null, err = unix.Open(os.DevNull, unix.O_RDONLY|unix.O_CLOEXEC, 0); err != nil {
 		return &fs.PathError{Op: "open", Path: os.DevNull, Err: err}
@@ -147,6 +148,9 @@ func (s *spawner) serve() ([]string, error) {
 	size, local := strconv.Itoa(len(job.Hosts)), strconv.Itoa(len(s.ranks))
 	settings := append(job.Environ(service.port), "PMI_SIZE="+size, "MPI_LOCALNRANKS="+local, "PMI_HOSTNAME="+job.HostNames[s.host],
 		"OMPI_COMM_WORLD_SIZE="+size, "OMPI_COMM_WORLD_LOCAL_SIZE="+local, pmi.SocketVariable+"="+service.path)
+	if s.plan.Remote.Method == Fork { // Open MPI 4 names its shared memory after the real host
+		settings = append(settings, "OMPI_MCA_btl_vader_backing_directory="+job.TempDir)
+	}
 	if s.plan.PMIPort {
 		return append(settings, "PMI_PORT=127.0.0.1:"+strconv.Itoa(service.port)), nil
 	}
@@ -240,6 +244,9 @@ func (s *spawner) spawn(local int) (int, error) {
 		}
 	}()
 	if err == nil && s.cpus != nil {
+		runtime.LockOSThread()
+		defer runtime.UnlockOSThread()             // the kernel would kill the rank if its thread ended
+		defer unix.SchedSetaffinity(0, &s.unbound) //nolint:errcheck // it had these CPUs before
 		err = s.bind(rank, s.cpus[local])
 	}
 	if err != nil {

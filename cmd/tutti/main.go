@@ -1,4 +1,9 @@
 // Tutti starts and serves MPI jobs. Called as mpiexec or mpirun, it is "tutti run".
+//
+// The launcher starts at every job, and is too idle to care about CPU quotas.
+//
+//go:debug containermaxprocs=0
+//go:debug updatemaxprocs=0
 package main
 
 import (

@@ -85,15 +85,19 @@ func sameFile(a, b *os.File) bool {
 	return errA == nil && errB == nil && os.SameFile(first, second)
 }
 
-// catchSignals returns the signals that are meant for the job.
+// catchSignals returns the signals that are meant for the job. Catching each
+// takes a round trip between threads, so it is done while the agent starts. A
+// signal that comes sooner ends the launcher, and with it the job.
 func catchSignals() <-chan os.Signal {
 	signals := make(chan os.Signal, 16)
-	signal.Notify(signals, unix.SIGINT, unix.SIGTERM, unix.SIGQUIT, unix.SIGUSR1, unix.SIGUSR2, unix.SIGALRM, unix.SIGTSTP, unix.SIGCONT)
-	if !signal.Ignored(unix.SIGHUP) { // as under nohup
-		signal.Notify(signals, unix.SIGHUP)
-	}
-	// A closed pipe then fails the write, and the job ends in good order.
-	signal.Notify(make(chan os.Signal, 1), unix.SIGPIPE)
+	go func() {
+		// A closed pipe then fails the write, and the job ends in good order.
+		signal.Notify(make(chan os.Signal, 1), unix.SIGPIPE)
+		signal.Notify(signals, unix.SIGINT, unix.SIGTERM, unix.SIGQUIT, unix.SIGUSR1, unix.SIGUSR2, unix.SIGALRM, unix.SIGTSTP, unix.SIGCONT)
+		if !signal.Ignored(unix.SIGHUP) { // as under nohup
+			signal.Notify(signals, unix.SIGHUP)
+		}
+	}()
 	return signals
 }
 
