@@ -3,7 +3,6 @@ package handler
 import (
 	"os"
 	"runtime"
-	"strconv"
 	"strings"
 
 	"github.com/tutti-mpi/tutti/internal/core/info"
@@ -86,10 +85,6 @@ func environmentInfo(argv []string) *Info {
 	if len(argv) > 0 {
 		add("command", argv[0])
 		add("argv", strings.Join(argv[1:], " "))
-	}
-	if world := comms.find(commConstants.out(stdCommWorld)); world != nil {
-		_, size := world.answer()
-		add("maxprocs", strconv.Itoa(size))
 	}
 	host, _ := os.Hostname()
 	dir, _ := os.Getwd()

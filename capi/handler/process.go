@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"os"
+	"strconv"
 	"sync"
 	"sync/atomic"
 	"syscall"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/tutti-mpi/tutti/capi/bridge"
 	"github.com/tutti-mpi/tutti/internal/core/comm"
+	"github.com/tutti-mpi/tutti/internal/core/info"
 	"github.com/tutti-mpi/tutti/internal/core/session"
 	"github.com/tutti-mpi/tutti/internal/fault"
 	"github.com/tutti-mpi/tutti/pmi"
@@ -162,6 +164,7 @@ func mpiInitThread(_, _ address, required int) (int, error) {
 	definePredefined(stdCommWorld, "MPI_COMM_WORLD", core.World)
 	definePredefined(stdCommSelf, "MPI_COMM_SELF", core.Self)
 	infoEnv.Update(environmentInfo(os.Args).Info)
+	infoEnv.Update(newInfo(info.Pair{Key: "maxprocs", Value: strconv.Itoa(core.World.Size())}).Info)
 	library.MainThread = bridge.Thread()
 	library.Initialized.Store(1)
 	return required, nil
