@@ -42,12 +42,12 @@ lint:
 bench:
 	$(GO) run ./bench $(BENCH)
 
-# --remove-destination leaves running jobs their old files.
+# Not every shell expands PREFIX=~/dir. --remove-destination leaves running jobs
+# their old files.
 install: all
-	mkdir -p -- "$$DESTDIR$$PREFIX"
-	for part in $(TREE); do \
-		[ ! -d $(BUILD)/$$part ] || cp -RP --remove-destination -- $(BUILD)/$$part "$$DESTDIR$$PREFIX/" || exit; \
-	done
+	case $$PREFIX in "~/"*) PREFIX=$$HOME/$${PREFIX#??} ;; esac; \
+	mkdir -p -- "$$DESTDIR$$PREFIX" && \
+	cp -RP --remove-destination -- $(TREE:%=$(BUILD)/%) "$$DESTDIR$$PREFIX/"
 
 clean:
 	rm -rf $(BUILD)
