@@ -58,6 +58,15 @@ func TestGoProgram(t *testing.T) {
 	wantFigures(t, "Go, µs", compiledRows, "-ours=go", "-peers=")
 }
 
+func TestCProgram(t *testing.T) {
+	wantFigures(t, "C, µs", compiledRows, "-ours=c", "-peers=")
+}
+
+func TestPythonProgram(t *testing.T) {
+	peer.Need(t, peer.MPI4Py)
+	wantFigures(t, "C, µs", "^python/", "-ours=c", "-peers=")
+}
+
 func TestCProgramOnAPeer(t *testing.T) {
 	peer.Need(t, peer.OpenMPI)
 	wantFigures(t, "openmpi", compiledRows, "-ours=", "-peers=openmpi")
