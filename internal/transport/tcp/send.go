@@ -9,12 +9,7 @@ import (
 	"github.com/tutti-mpi/tutti/internal/wire"
 )
 
-// A write costs microseconds, whatever its size. So a link sends the first frame after
-// a Poll at once, and gathers those that follow it closely. They leave at the next Poll,
-// when the burst has lasted burstTime or filled flushSize, or after gatherDelay.
 const (
-	burstTime   = 50 * time.Microsecond
-	gatherDelay = 500 * time.Microsecond
 	// stallDelay paces the retries for bytes that the kernel refused, if nobody polls.
 	stallDelay = 10 * time.Millisecond
 
@@ -43,13 +38,12 @@ type link struct {
 	failure error   // why it is broken
 	sealed  *sealed // nil unless the connection is encrypted
 
-	output    []byte // lent by the transport while it holds anything
-	written   int    // of output
-	owed      int    // payload bytes of the current frame that have not been taken yet
-	listed    bool   // in t.holding
-	corked    bool
-	lastPoll  uint // t.polls at the last write
-	lastWrite time.Duration
+	output  []byte // lent by the transport while it holds anything
+	written int    // of output
+	owed    int    // payload bytes of the current frame that have not been taken yet
+	listed  bool   // in t.holding
+	corked  bool
+	burst   burst
 
 	parser
 }
@@ -97,7 +91,7 @@ func (l *link) Space(n int) []byte {
 // take accepts payload. A ready link holds less than flushSize, so what it copies fits.
 func (l *link) take(data []byte) int {
 	t, n := l.t, len(data)
-	inBurst := l.lastPoll == t.polls && time.Since(t.born)-l.lastWrite < burstTime
+	inBurst := l.burst.next(t.polls, t.clock, len(l.output) > headerSize)
 	if free := l.output[len(l.output):outputSize]; n > copyLimit && &data[0] != &free[0] {
 		l.cork(inBurst)
 		n = l.flush(data)
@@ -169,7 +163,7 @@ func (l *link) flush(data []byte) (n int) {
 		own := min(n, len(l.output)-l.written)
 		l.written, n = l.written+own, n-own
 	}
-	l.lastPoll, l.lastWrite = t.polls, time.Since(t.born)
+	l.burst.wrote(t.polls, t.clock())
 	if l.written == len(l.output) {
 		l.release()
 	}
@@ -254,6 +248,9 @@ func (t *Transport) flushAll() (progress bool) {
 	}
 	kept := t.holding[:0]
 	for _, l := range t.holding {
+		if l.state == ready && (l.held() > 0 || l.corked) {
+			l.burst.ended(t.clock())
+		}
 		if l.state == ready && l.held() > 0 {
 			l.flush(nil)
 			progress = true

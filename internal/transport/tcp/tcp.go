@@ -254,7 +254,8 @@ func (t *Transport) adopt(a arrival) error {
 		t.input = make([]byte, inputSize)
 	}
 	l := t.link(a.peer)
-	l.fd, l.state, l.lastPoll = a.fd, ready, t.polls-1
+	l.fd, l.state = a.fd, ready
+	l.burst.poll = t.polls - 1
 	if a.in != nil {
 		l.sealed = &sealed{in: a.in, out: a.out, input: make([]byte, 0, 4<<10)}
 	}
@@ -291,6 +292,8 @@ func (t *Transport) drop(l *link) {
 func (t *Transport) watch(op, fd, mark int, events uint32) error {
 	return unix.EpollCtl(t.epoll, op, fd, &unix.EpollEvent{Events: events, Fd: int32(mark)})
 }
+
+func (t *Transport) clock() time.Duration { return time.Since(t.born) }
 
 // Arm implements transport.Transport.
 func (t *Transport) Arm() {
