@@ -8,7 +8,8 @@ import (
 )
 
 // FillDims replaces the zeros of dims so that their product is the number of points. The new
-// lengths descend, and the longest and the shortest are as close as they can be.
+// lengths descend, and the longest and the shortest are as close as they can be; of such
+// grids it takes the one with the longest short side.
 func FillDims(points int, dims []int) error {
 	if points < 1 || points > math.MaxInt32 {
 		return fault.New(fault.Dims, "a grid has 1 to %d points, not %d", math.MaxInt32, points)
@@ -59,7 +60,7 @@ func factor(n, k int) []int {
 			if left == 0 {
 				least = most
 			}
-			if len(trial) > 0 && trial[0]-least < spread {
+			if len(trial) > 0 && (trial[0]-least < spread || trial[0]-least == spread && least > best[k-1]) {
 				spread = trial[0] - least
 				for i := range best[:min(k, cap(trial))] {
 					best[i] = 1
@@ -76,9 +77,9 @@ func factor(n, k int) []int {
 				continue
 			}
 			trial = append(trial, d)
-			// To do better, all the other factors must exceed this floor.
+			// To do as well, all the other factors must reach this floor.
 			floor := trial[0] - spread
-			if floor < 1 || d > floor && !reaches(floor+1, left-1, rest/d+1) {
+			if floor < 2 || d >= floor && !reaches(floor, left-1, rest/d+1) {
 				search(rest/d, d)
 			}
 			trial = trial[:len(trial)-1]

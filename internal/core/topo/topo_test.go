@@ -1,6 +1,7 @@
 package topo_test
 
 import (
+	"cmp"
 	"math"
 	"slices"
 	"testing"
@@ -21,7 +22,7 @@ func evenest(n, k int, prefix []int) (best []int) {
 	}
 	for d := 1; d <= n && (len(prefix) == 0 || d <= prefix[len(prefix)-1]); d++ {
 		if n%d == 0 {
-			if f := evenest(n/d, k, append(prefix, d)); f != nil && (best == nil || f[0]-f[k-1] < best[0]-best[k-1]) {
+			if f := evenest(n/d, k, append(prefix, d)); f != nil && (best == nil || cmp.Or(f[0]-f[k-1]-best[0]+best[k-1], best[k-1]-f[k-1]) < 0) {
 				best = f
 			}
 		}
