@@ -23,7 +23,8 @@ type Layout struct{ Counts, Displs []int }
 // checked their lengths and cut them into blocks.
 type call struct {
 	coll.Call
-	err error
+	err   error
+	views bool // the blocks are views, which were checked when they were made
 }
 
 var vectors = sync.Pool{New: func() any { return new(coll.Vector) }}
@@ -65,6 +66,15 @@ func (k *call) from(l Layout) *call {
 // fromAll sends the whole source to every neighbour.
 func (k *call) fromAll() *call {
 	k.SendV = vectorOf(coll.Vector{Same: true})
+	return k
+}
+
+// scattered fills in a call whose blocks are views.
+func scattered[T any](k *call, kind plan.Kind, dst, src []View[T]) *call {
+	blocks := func(views []View[T]) *coll.Vector {
+		return vectorOf(coll.Vector{Buffers: unsafe.Slice((*datatype.Buffer)(unsafe.Pointer(unsafe.SliceData(views))), len(views))})
+	}
+	k.Kind, k.SendV, k.RecvV, k.views = kind, blocks(src), blocks(dst), true
 	return k
 }
 
@@ -121,6 +131,12 @@ func (k *call) fit(c *Comm) error {
 		if sends, receives, err = coll.Blocks(c.core, &k.Call); err != nil {
 			return err
 		}
+	}
+	if k.views {
+		if len(k.SendV.Buffers) != sends || len(k.RecvV.Buffers) != receives {
+			return fault.New(fault.Arg, "src has %d views and dst %d, for %d and %d ranks", len(k.SendV.Buffers), len(k.RecvV.Buffers), sends, receives)
+		}
+		return nil
 	}
 	src, dst := k.Send, k.Recv
 	both := sends > 0 && receives > 0

@@ -149,3 +149,19 @@ func Ialltoallv[T any](c *Comm, dst []T, in Layout, src []T, out Layout) Request
 func AlltoallvInit[T any](c *Comm, dst []T, in Layout, src []T, out Layout) (Request, error) {
 	return c.persist("AlltoallvInit", movement(new(call), plan.Alltoallv, dst, src, 0).into(in).from(out))
 }
+
+// Alltoallw is [Alltoallv] with a [View] as each block. The views may lie in any slices, and
+// those of dst may overlap those of src.
+func Alltoallw[T any](ctx context.Context, c *Comm, dst, src []View[T]) error {
+	return c.run(ctx, "Alltoallw", scattered(new(call), plan.Alltoallv, dst, src))
+}
+
+// Ialltoallw starts an [Alltoallw].
+func Ialltoallw[T any](c *Comm, dst, src []View[T]) Request {
+	return c.start("Ialltoallw", scattered(new(call), plan.Alltoallv, dst, src))
+}
+
+// AlltoallwInit returns a persistent [Alltoallw].
+func AlltoallwInit[T any](c *Comm, dst, src []View[T]) (Request, error) {
+	return c.persist("AlltoallwInit", scattered(new(call), plan.Alltoallv, dst, src))
+}

@@ -69,3 +69,19 @@ func IneighborAlltoallv[T any](c *Comm, dst []T, in Layout, src []T, out Layout)
 func NeighborAlltoallvInit[T any](c *Comm, dst []T, in Layout, src []T, out Layout) (Request, error) {
 	return c.persist("NeighborAlltoallvInit", movement(new(call), plan.Neighbor, dst, src, 0).into(in).from(out))
 }
+
+// NeighborAlltoallw is [NeighborAlltoall] with a [View] as each block, such as the rows and
+// columns at the edges of a grid.
+func NeighborAlltoallw[T any](ctx context.Context, c *Comm, dst, src []View[T]) error {
+	return c.run(ctx, "NeighborAlltoallw", scattered(new(call), plan.Neighbor, dst, src))
+}
+
+// IneighborAlltoallw starts a [NeighborAlltoallw].
+func IneighborAlltoallw[T any](c *Comm, dst, src []View[T]) Request {
+	return c.start("IneighborAlltoallw", scattered(new(call), plan.Neighbor, dst, src))
+}
+
+// NeighborAlltoallwInit returns a persistent [NeighborAlltoallw].
+func NeighborAlltoallwInit[T any](c *Comm, dst, src []View[T]) (Request, error) {
+	return c.persist("NeighborAlltoallwInit", scattered(new(call), plan.Neighbor, dst, src))
+}

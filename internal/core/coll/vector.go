@@ -20,6 +20,9 @@ type Vector struct {
 	Displs []int            // in extents, or with Types in bytes; nil lays the blocks end to end
 	Types  []*datatype.Type // for the w forms; nil gives every block the buffer's Type
 	Same   bool             // every block starts at the buffer: the send of a neighbourhood all-gather
+
+	// Buffers, if not empty, are the blocks themselves, wherever they lie. They are staged.
+	Buffers []datatype.Buffer
 }
 
 // vectors is reusable storage for the blocks of one call.
@@ -110,12 +113,18 @@ func (v *vectors) cut(buf datatype.Buffer, vec *Vector, n int) (dense bool, err 
 	if vec == nil || n == 0 {
 		vec = &Vector{}
 	}
-	for _, given := range [...]int{len(vec.Counts), len(vec.Displs), len(vec.Types)} {
+	for _, given := range [...]int{len(vec.Counts), len(vec.Displs), len(vec.Types), len(vec.Buffers)} {
 		if given != 0 && given < n {
 			return false, fault.New(fault.Arg, "%d counts, displacements or types for %d blocks", given, n)
 		}
 	}
 	v.pieces, dense = v.pieces[:0], true
+	if len(vec.Buffers) > 0 {
+		for _, block := range vec.Buffers[:n] {
+			v.pieces = append(v.pieces, piece{buffer: block})
+		}
+		return false, nil
+	}
 	next, total := 0, uint(0)
 	for i := range n {
 		p := piece{buffer: buf}
