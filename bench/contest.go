@@ -15,7 +15,7 @@ import (
 // change threefold when a virtual machine's cores move.
 const (
 	farBehind       = 4
-	farBehindLaunch = 2
+	farBehindLaunch = 1.5
 )
 
 // An entry is one contender in one row.

@@ -27,6 +27,7 @@ type job struct {
 	session     *mpi.Session
 	world       *mpi.Comm
 	rank, ranks int
+	scalar      []float64 // for largest, which must not add to the count of allocations
 }
 
 // current names the argument being run, for the message of a failure.
@@ -63,7 +64,7 @@ func main() {
 	session, err := mpi.Init(ctx, nil)
 	must(err)
 	world := session.World()
-	j := job{ctx, session, world, world.Rank(), world.Size()}
+	j := job{ctx, session, world, world.Rank(), world.Size(), make([]float64, 1)}
 
 	// With no arguments, this is the program that the start rows launch.
 	expect(j.largest(float64(j.rank)) == float64(j.ranks-1))

@@ -33,9 +33,9 @@ type trial struct {
 func (t *trial) doubles() int { return max(1, (t.size+7)/8) }
 
 func (j job) largest(mine float64) float64 {
-	all, err := mpi.AllreduceValue(j.ctx, j.world, mine, mpi.Max)
-	must(err)
-	return all
+	j.scalar[0] = mine
+	must(mpi.Allreduce(j.ctx, j.world, j.scalar, j.scalar, mpi.Max))
+	return j.scalar[0]
 }
 
 func heapObjects() uint64 {
@@ -65,7 +65,8 @@ func (t *trial) batch(turns int) (took, objects float64) {
 func (t *trial) measure(budget float64) (micros, allocs float64) {
 	var times, counts []float64
 	share, spent, turns := budget/batches, 0.0, 1
-	t.batch(1) // connects, and faults pages in
+	runtime.GC() // or the collection that new buffers set off would run in a batch
+	t.batch(1)   // connects, and faults pages in
 	for len(times) < batches && spent < 3*budget {
 		took, objects := t.batch(turns)
 		if took < share/2 {
