@@ -107,7 +107,13 @@ func (g *glue) write() {
 	}
 	g.line("%s := %s(%s)", strings.Join(append(results, "failed"), ", "), handlerName(g.f), strings.Join(arguments, ", "))
 	if !g.f.Always {
-		g.line("if failed != nil { return %s }", g.failure("failed"))
+		g.line("if failed != nil {")
+		for i, p := range g.f.Params {
+			if p.Passing == table.Out && p.Kind.Family == table.Handle {
+				g.line("%s.write(c.address(%d), %[1]s.null)", converter(p), i)
+			}
+		}
+		g.line("return %s\n}", g.failure("failed"))
 	}
 	if g.f.Forms {
 		g.line("if started != 0 { requests.put(started, request) }")

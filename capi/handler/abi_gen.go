@@ -79,6 +79,7 @@ func callAbiGetFortranInfo(c *call) error {
 	}
 	infoOut, failed := mpiAbiGetFortranInfo()
 	if failed != nil {
+		infos.write(c.address(0), infos.null)
 		return failed
 	}
 	infos.put(c.address(0), infoOut)
@@ -91,6 +92,7 @@ func callAbiGetInfo(c *call) error {
 	}
 	infoOut, failed := mpiAbiGetInfo()
 	if failed != nil {
+		infos.write(c.address(0), infos.null)
 		return failed
 	}
 	infos.put(c.address(0), infoOut)

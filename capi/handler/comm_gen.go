@@ -65,6 +65,7 @@ func callCommCreate(c *call) error {
 	}
 	newcommOut, failed := mpiCommCreate(commIn, groupIn)
 	if failed != nil {
+		comms.write(c.address(2), comms.null)
 		return blame(commIn, failed)
 	}
 	comms.put(c.address(2), newcommOut)
@@ -92,6 +93,7 @@ func callCommCreateFromGroup(c *call) error {
 	}
 	newcommOut, failed := mpiCommCreateFromGroup(groupIn, c.address(1).text(), infoIn, errhandlerIn)
 	if failed != nil {
+		comms.write(c.address(4), comms.null)
 		return blame(errhandlerIn, failed)
 	}
 	comms.put(c.address(4), newcommOut)
@@ -112,6 +114,7 @@ func callCommCreateGroup(c *call) error {
 	}
 	newcommOut, failed := mpiCommCreateGroup(commIn, groupIn, c.Args[2])
 	if failed != nil {
+		comms.write(c.address(3), comms.null)
 		return blame(commIn, failed)
 	}
 	comms.put(c.address(3), newcommOut)
@@ -145,6 +148,7 @@ func callCommDup(c *call) error {
 	}
 	newcommOut, failed := mpiCommDup(commIn)
 	if failed != nil {
+		comms.write(c.address(1), comms.null)
 		return blame(commIn, failed)
 	}
 	comms.put(c.address(1), newcommOut)
@@ -165,6 +169,7 @@ func callCommDupWithInfo(c *call) error {
 	}
 	newcommOut, failed := mpiCommDupWithInfo(commIn, infoIn)
 	if failed != nil {
+		comms.write(c.address(2), comms.null)
 		return blame(commIn, failed)
 	}
 	comms.put(c.address(2), newcommOut)
@@ -198,6 +203,7 @@ func callCommGetInfo(c *call) error {
 	}
 	infoUsedOut, failed := mpiCommGetInfo(commIn)
 	if failed != nil {
+		infos.write(c.address(1), infos.null)
 		return blame(commIn, failed)
 	}
 	infos.put(c.address(1), infoUsedOut)
@@ -226,6 +232,7 @@ func callCommGetParent(c *call) error {
 	}
 	parentOut, failed := mpiCommGetParent()
 	if failed != nil {
+		comms.write(c.address(0), comms.null)
 		return failed
 	}
 	comms.put(c.address(0), parentOut)
@@ -242,6 +249,7 @@ func callCommGroup(c *call) error {
 	}
 	groupOut, failed := mpiCommGroup(commIn)
 	if failed != nil {
+		groups.write(c.address(1), groups.null)
 		return blame(commIn, failed)
 	}
 	groups.put(c.address(1), groupOut)
@@ -261,6 +269,8 @@ func callCommIdup(c *call) error {
 	}
 	newcommOut, requestOut, failed := mpiCommIdup(commIn)
 	if failed != nil {
+		comms.write(c.address(1), comms.null)
+		requests.write(c.address(2), requests.null)
 		return blame(commIn, failed)
 	}
 	comms.put(c.address(1), newcommOut)
@@ -285,6 +295,8 @@ func callCommIdupWithInfo(c *call) error {
 	}
 	newcommOut, requestOut, failed := mpiCommIdupWithInfo(commIn, infoIn)
 	if failed != nil {
+		comms.write(c.address(2), comms.null)
+		requests.write(c.address(3), requests.null)
 		return blame(commIn, failed)
 	}
 	comms.put(c.address(2), newcommOut)
@@ -318,6 +330,7 @@ func callCommRemoteGroup(c *call) error {
 	}
 	groupOut, failed := mpiCommRemoteGroup(commIn)
 	if failed != nil {
+		groups.write(c.address(1), groups.null)
 		return blame(commIn, failed)
 	}
 	groups.put(c.address(1), groupOut)
@@ -397,6 +410,7 @@ func callCommSplit(c *call) error {
 	}
 	newcommOut, failed := mpiCommSplit(commIn, c.Args[1], c.Args[2])
 	if failed != nil {
+		comms.write(c.address(3), comms.null)
 		return blame(commIn, failed)
 	}
 	comms.put(c.address(3), newcommOut)
@@ -421,6 +435,7 @@ func callCommSplitType(c *call) error {
 	}
 	newcommOut, failed := mpiCommSplitType(commIn, splitTypeIn, c.Args[2], infoIn)
 	if failed != nil {
+		comms.write(c.address(4), comms.null)
 		return blame(commIn, failed)
 	}
 	comms.put(c.address(4), newcommOut)
@@ -454,6 +469,7 @@ func callIntercommCreate(c *call) error {
 	}
 	newintercommOut, failed := mpiIntercommCreate(localCommIn, c.Args[1], peerCommIn, c.Args[3], c.Args[4])
 	if failed != nil {
+		comms.write(c.address(5), comms.null)
 		return blame(localCommIn, failed)
 	}
 	comms.put(c.address(5), newintercommOut)
@@ -482,6 +498,7 @@ func callIntercommCreateFromGroups(c *call) error {
 	}
 	newintercommOut, failed := mpiIntercommCreateFromGroups(localGroupIn, c.Args[1], remoteGroupIn, c.Args[3], c.address(4).text(), infoIn, errhandlerIn)
 	if failed != nil {
+		comms.write(c.address(7), comms.null)
 		return blame(errhandlerIn, failed)
 	}
 	comms.put(c.address(7), newintercommOut)
@@ -498,6 +515,7 @@ func callIntercommMerge(c *call) error {
 	}
 	newintracommOut, failed := mpiIntercommMerge(intercommIn, c.Args[1] != 0)
 	if failed != nil {
+		comms.write(c.address(2), comms.null)
 		return blame(intercommIn, failed)
 	}
 	comms.put(c.address(2), newintracommOut)

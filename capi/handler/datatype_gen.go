@@ -284,6 +284,7 @@ func callTypeContiguous(c *call) error {
 	}
 	newtypeOut, failed := mpiTypeContiguous(c.Args[0], oldtypeIn, c.large())
 	if failed != nil {
+		types.write(c.address(2), types.null)
 		return failed
 	}
 	types.put(c.address(2), newtypeOut)
@@ -320,6 +321,7 @@ func callTypeCreateDarray(c *call) error {
 	}
 	newtypeOut, failed := mpiTypeCreateDarray(c.Args[0], c.Args[1], c.Args[2], gsizesIn, distribsIn, dargsIn, psizesIn, orderIn, oldtypeIn, c.large())
 	if failed != nil {
+		types.write(c.address(9), types.null)
 		return failed
 	}
 	types.put(c.address(9), newtypeOut)
@@ -332,6 +334,7 @@ func callTypeCreateF90Complex(c *call) error {
 	}
 	newtypeOut, failed := mpiTypeCreateF90Complex(c.Args[0], c.Args[1])
 	if failed != nil {
+		types.write(c.address(2), types.null)
 		return failed
 	}
 	types.put(c.address(2), newtypeOut)
@@ -344,6 +347,7 @@ func callTypeCreateF90Integer(c *call) error {
 	}
 	newtypeOut, failed := mpiTypeCreateF90Integer(c.Args[0])
 	if failed != nil {
+		types.write(c.address(1), types.null)
 		return failed
 	}
 	types.put(c.address(1), newtypeOut)
@@ -356,6 +360,7 @@ func callTypeCreateF90Real(c *call) error {
 	}
 	newtypeOut, failed := mpiTypeCreateF90Real(c.Args[0], c.Args[1])
 	if failed != nil {
+		types.write(c.address(2), types.null)
 		return failed
 	}
 	types.put(c.address(2), newtypeOut)
@@ -380,6 +385,7 @@ func callTypeCreateHindexed(c *call) error {
 	}
 	newtypeOut, failed := mpiTypeCreateHindexed(c.Args[0], blocklengthsIn, displacementsIn, oldtypeIn, c.large())
 	if failed != nil {
+		types.write(c.address(4), types.null)
 		return failed
 	}
 	types.put(c.address(4), newtypeOut)
@@ -400,6 +406,7 @@ func callTypeCreateHindexedBlock(c *call) error {
 	}
 	newtypeOut, failed := mpiTypeCreateHindexedBlock(c.Args[0], c.Args[1], displacementsIn, oldtypeIn, c.large())
 	if failed != nil {
+		types.write(c.address(4), types.null)
 		return failed
 	}
 	types.put(c.address(4), newtypeOut)
@@ -416,6 +423,7 @@ func callTypeCreateHvector(c *call) error {
 	}
 	newtypeOut, failed := mpiTypeCreateHvector(c.Args[0], c.Args[1], c.Args[2], oldtypeIn, c.large())
 	if failed != nil {
+		types.write(c.address(4), types.null)
 		return failed
 	}
 	types.put(c.address(4), newtypeOut)
@@ -436,6 +444,7 @@ func callTypeCreateIndexedBlock(c *call) error {
 	}
 	newtypeOut, failed := mpiTypeCreateIndexedBlock(c.Args[0], c.Args[1], displacementsIn, oldtypeIn, c.large())
 	if failed != nil {
+		types.write(c.address(4), types.null)
 		return failed
 	}
 	types.put(c.address(4), newtypeOut)
@@ -452,6 +461,7 @@ func callTypeCreateResized(c *call) error {
 	}
 	newtypeOut, failed := mpiTypeCreateResized(oldtypeIn, c.Args[1], c.Args[2], c.large())
 	if failed != nil {
+		types.write(c.address(3), types.null)
 		return failed
 	}
 	types.put(c.address(3), newtypeOut)
@@ -476,6 +486,7 @@ func callTypeCreateStruct(c *call) error {
 	}
 	newtypeOut, failed := mpiTypeCreateStruct(c.Args[0], blocklengthsIn, displacementsIn, typesIn, c.large())
 	if failed != nil {
+		types.write(c.address(4), types.null)
 		return failed
 	}
 	types.put(c.address(4), newtypeOut)
@@ -508,6 +519,7 @@ func callTypeCreateSubarray(c *call) error {
 	}
 	newtypeOut, failed := mpiTypeCreateSubarray(c.Args[0], sizesIn, subsizesIn, startsIn, orderIn, oldtypeIn, c.large())
 	if failed != nil {
+		types.write(c.address(6), types.null)
 		return failed
 	}
 	types.put(c.address(6), newtypeOut)
@@ -524,6 +536,7 @@ func callTypeDup(c *call) error {
 	}
 	newtypeOut, failed := mpiTypeDup(oldtypeIn)
 	if failed != nil {
+		types.write(c.address(1), types.null)
 		return failed
 	}
 	types.put(c.address(1), newtypeOut)
@@ -757,6 +770,7 @@ func callTypeGetValueIndex(c *call) error {
 	}
 	pairTypeOut, failed := mpiTypeGetValueIndex(valueTypeIn, indexTypeIn)
 	if failed != nil {
+		types.write(c.address(2), types.null)
 		return failed
 	}
 	types.put(c.address(2), pairTypeOut)
@@ -781,6 +795,7 @@ func callTypeHindexed(c *call) error {
 	}
 	newtypeOut, failed := mpiTypeCreateHindexed(c.Args[0], blocklengthsIn, displacementsIn, oldtypeIn, c.large())
 	if failed != nil {
+		types.write(c.address(4), types.null)
 		return failed
 	}
 	types.put(c.address(4), newtypeOut)
@@ -797,6 +812,7 @@ func callTypeHvector(c *call) error {
 	}
 	newtypeOut, failed := mpiTypeCreateHvector(c.Args[0], c.Args[1], c.Args[2], oldtypeIn, c.large())
 	if failed != nil {
+		types.write(c.address(4), types.null)
 		return failed
 	}
 	types.put(c.address(4), newtypeOut)
@@ -821,6 +837,7 @@ func callTypeIndexed(c *call) error {
 	}
 	newtypeOut, failed := mpiTypeIndexed(c.Args[0], blocklengthsIn, displacementsIn, oldtypeIn, c.large())
 	if failed != nil {
+		types.write(c.address(4), types.null)
 		return failed
 	}
 	types.put(c.address(4), newtypeOut)
@@ -853,6 +870,7 @@ func callTypeMatchSize(c *call) error {
 	}
 	datatypeOut, failed := mpiTypeMatchSize(typeclassIn, c.Args[1])
 	if failed != nil {
+		types.write(c.address(2), types.null)
 		return failed
 	}
 	types.put(c.address(2), datatypeOut)
@@ -924,6 +942,7 @@ func callTypeStruct(c *call) error {
 	}
 	newtypeOut, failed := mpiTypeCreateStruct(c.Args[0], blocklengthsIn, displacementsIn, typesIn, c.large())
 	if failed != nil {
+		types.write(c.address(4), types.null)
 		return failed
 	}
 	types.put(c.address(4), newtypeOut)
@@ -956,6 +975,7 @@ func callTypeVector(c *call) error {
 	}
 	newtypeOut, failed := mpiTypeVector(c.Args[0], c.Args[1], c.Args[2], oldtypeIn, c.large())
 	if failed != nil {
+		types.write(c.address(4), types.null)
 		return failed
 	}
 	types.put(c.address(4), newtypeOut)

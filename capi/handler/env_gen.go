@@ -83,6 +83,7 @@ func callGetHwResourceInfo(c *call) error {
 	}
 	hwInfoOut, failed := mpiGetHwResourceInfo()
 	if failed != nil {
+		infos.write(c.address(0), infos.null)
 		return failed
 	}
 	infos.put(c.address(0), hwInfoOut)
@@ -134,6 +135,7 @@ func callGroupFromSessionPset(c *call) error {
 	}
 	newgroupOut, failed := mpiGroupFromSessionPset(sessionIn, c.address(1).text())
 	if failed != nil {
+		groups.write(c.address(2), groups.null)
 		return blame(sessionIn, failed)
 	}
 	groups.put(c.address(2), newgroupOut)
@@ -217,6 +219,7 @@ func callSessionGetInfo(c *call) error {
 	}
 	infoUsedOut, failed := mpiSessionGetInfo(sessionIn)
 	if failed != nil {
+		infos.write(c.address(1), infos.null)
 		return blame(sessionIn, failed)
 	}
 	infos.put(c.address(1), infoUsedOut)
@@ -277,6 +280,7 @@ func callSessionGetPsetInfo(c *call) error {
 	}
 	infoOut, failed := mpiSessionGetPsetInfo(sessionIn, c.address(1).text())
 	if failed != nil {
+		infos.write(c.address(2), infos.null)
 		return blame(sessionIn, failed)
 	}
 	infos.put(c.address(2), infoOut)
@@ -297,6 +301,7 @@ func callSessionInit(c *call) error {
 	}
 	sessionOut, failed := mpiSessionInit(infoIn, errhandlerIn)
 	if failed != nil {
+		sessions.write(c.address(2), sessions.null)
 		return blame(errhandlerIn, failed)
 	}
 	sessions.put(c.address(2), sessionOut)

@@ -80,6 +80,7 @@ func callCommCreateErrhandler(c *call) error {
 	}
 	errhandlerOut, failed := mpiCommCreateErrhandler(c.address(0))
 	if failed != nil {
+		errhandlers.write(c.address(1), errhandlers.null)
 		return failed
 	}
 	errhandlers.put(c.address(1), errhandlerOut)
@@ -96,6 +97,7 @@ func callCommGetErrhandler(c *call) error {
 	}
 	errhandlerOut, failed := mpiCommGetErrhandler(commIn)
 	if failed != nil {
+		errhandlers.write(c.address(1), errhandlers.null)
 		return blame(commIn, failed)
 	}
 	errhandlers.put(c.address(1), errhandlerOut)
@@ -124,6 +126,7 @@ func callErrhandlerCreate(c *call) error {
 	}
 	errhandlerOut, failed := mpiCommCreateErrhandler(c.address(0))
 	if failed != nil {
+		errhandlers.write(c.address(1), errhandlers.null)
 		return failed
 	}
 	errhandlers.put(c.address(1), errhandlerOut)
@@ -157,6 +160,7 @@ func callErrhandlerGet(c *call) error {
 	}
 	errhandlerOut, failed := mpiCommGetErrhandler(commIn)
 	if failed != nil {
+		errhandlers.write(c.address(1), errhandlers.null)
 		return blame(commIn, failed)
 	}
 	errhandlers.put(c.address(1), errhandlerOut)
@@ -209,6 +213,7 @@ func callFileCreateErrhandler(c *call) error {
 	}
 	errhandlerOut, failed := mpiFileCreateErrhandler(c.address(0))
 	if failed != nil {
+		errhandlers.write(c.address(1), errhandlers.null)
 		return failed
 	}
 	errhandlers.put(c.address(1), errhandlerOut)
@@ -257,6 +262,7 @@ func callSessionCreateErrhandler(c *call) error {
 	}
 	errhandlerOut, failed := mpiSessionCreateErrhandler(c.address(0))
 	if failed != nil {
+		errhandlers.write(c.address(1), errhandlers.null)
 		return failed
 	}
 	errhandlers.put(c.address(1), errhandlerOut)
@@ -273,6 +279,7 @@ func callSessionGetErrhandler(c *call) error {
 	}
 	errhandlerOut, failed := mpiSessionGetErrhandler(sessionIn)
 	if failed != nil {
+		errhandlers.write(c.address(1), errhandlers.null)
 		return blame(sessionIn, failed)
 	}
 	errhandlers.put(c.address(1), errhandlerOut)
@@ -301,6 +308,7 @@ func callWinCreateErrhandler(c *call) error {
 	}
 	errhandlerOut, failed := mpiWinCreateErrhandler(c.address(0))
 	if failed != nil {
+		errhandlers.write(c.address(1), errhandlers.null)
 		return failed
 	}
 	errhandlers.put(c.address(1), errhandlerOut)

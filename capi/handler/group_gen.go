@@ -51,6 +51,7 @@ func callGroupDifference(c *call) error {
 	}
 	newgroupOut, failed := mpiGroupDifference(group1In, group2In)
 	if failed != nil {
+		groups.write(c.address(2), groups.null)
 		return failed
 	}
 	groups.put(c.address(2), newgroupOut)
@@ -71,6 +72,7 @@ func callGroupExcl(c *call) error {
 	}
 	newgroupOut, failed := mpiGroupExcl(groupIn, c.Args[1], ranksIn)
 	if failed != nil {
+		groups.write(c.address(3), groups.null)
 		return failed
 	}
 	groups.put(c.address(3), newgroupOut)
@@ -108,6 +110,7 @@ func callGroupIncl(c *call) error {
 	}
 	newgroupOut, failed := mpiGroupIncl(groupIn, c.Args[1], ranksIn)
 	if failed != nil {
+		groups.write(c.address(3), groups.null)
 		return failed
 	}
 	groups.put(c.address(3), newgroupOut)
@@ -128,6 +131,7 @@ func callGroupIntersection(c *call) error {
 	}
 	newgroupOut, failed := mpiGroupIntersection(group1In, group2In)
 	if failed != nil {
+		groups.write(c.address(2), groups.null)
 		return failed
 	}
 	groups.put(c.address(2), newgroupOut)
@@ -144,6 +148,7 @@ func callGroupRangeExcl(c *call) error {
 	}
 	newgroupOut, failed := mpiGroupRangeExcl(groupIn, c.Args[1], c.address(2))
 	if failed != nil {
+		groups.write(c.address(3), groups.null)
 		return failed
 	}
 	groups.put(c.address(3), newgroupOut)
@@ -160,6 +165,7 @@ func callGroupRangeIncl(c *call) error {
 	}
 	newgroupOut, failed := mpiGroupRangeIncl(groupIn, c.Args[1], c.address(2))
 	if failed != nil {
+		groups.write(c.address(3), groups.null)
 		return failed
 	}
 	groups.put(c.address(3), newgroupOut)
@@ -232,6 +238,7 @@ func callGroupUnion(c *call) error {
 	}
 	newgroupOut, failed := mpiGroupUnion(group1In, group2In)
 	if failed != nil {
+		groups.write(c.address(2), groups.null)
 		return failed
 	}
 	groups.put(c.address(2), newgroupOut)

@@ -22,6 +22,7 @@ func callInfoCreate(c *call) error {
 	}
 	infoOut, failed := mpiInfoCreate()
 	if failed != nil {
+		infos.write(c.address(0), infos.null)
 		return failed
 	}
 	infos.put(c.address(0), infoOut)
@@ -34,6 +35,7 @@ func callInfoCreateEnv(c *call) error {
 	}
 	infoOut, failed := mpiInfoCreateEnv(c.Args[0], c.address(1))
 	if failed != nil {
+		infos.write(c.address(2), infos.null)
 		return failed
 	}
 	infos.put(c.address(2), infoOut)
@@ -65,6 +67,7 @@ func callInfoDup(c *call) error {
 	}
 	newinfoOut, failed := mpiInfoDup(infoIn)
 	if failed != nil {
+		infos.write(c.address(1), infos.null)
 		return failed
 	}
 	infos.put(c.address(1), newinfoOut)

@@ -32,6 +32,7 @@ func callOpCreate(c *call) error {
 	}
 	opOut, failed := mpiOpCreate(c.address(0), c.Args[1] != 0)
 	if failed != nil {
+		ops.write(c.address(2), ops.null)
 		return failed
 	}
 	ops.put(c.address(2), opOut)
@@ -44,6 +45,7 @@ func callOpCreateC(c *call) error {
 	}
 	opOut, failed := mpiOpCreateC(c.address(0), c.Args[1] != 0)
 	if failed != nil {
+		ops.write(c.address(2), ops.null)
 		return failed
 	}
 	ops.put(c.address(2), opOut)

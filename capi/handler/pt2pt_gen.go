@@ -51,7 +51,7 @@ func callBsend(c *call) error {
 	if err != nil {
 		return blame(commIn, err)
 	}
-	datatypeIn, err := types.get(c.Args[2], "datatype")
+	datatypeIn, err := types.getOrNull(c.Args[2], "datatype")
 	if err != nil {
 		return blame(commIn, err)
 	}
@@ -75,7 +75,7 @@ func callBsendInit(c *call) error {
 	if err != nil {
 		return blame(commIn, err)
 	}
-	datatypeIn, err := types.get(c.Args[2], "datatype")
+	datatypeIn, err := types.getOrNull(c.Args[2], "datatype")
 	if err != nil {
 		return blame(commIn, err)
 	}
@@ -88,6 +88,7 @@ func callBsendInit(c *call) error {
 	}
 	requestOut, failed := mpiBsendInit(bufIn, c.Args[1], datatypeIn, destIn, c.Args[4], commIn)
 	if failed != nil {
+		requests.write(c.address(6), requests.null)
 		return blame(commIn, failed)
 	}
 	requests.put(c.address(6), requestOut)
@@ -132,6 +133,7 @@ func callBufferIflush(c *call) error {
 	}
 	requestOut, failed := mpiBufferIflush()
 	if failed != nil {
+		requests.write(c.address(0), requests.null)
 		return failed
 	}
 	requests.put(c.address(0), requestOut)
@@ -192,6 +194,7 @@ func callCommIflushBuffer(c *call) error {
 	}
 	requestOut, failed := mpiCommIflushBuffer(commIn)
 	if failed != nil {
+		requests.write(c.address(1), requests.null)
 		return blame(commIn, failed)
 	}
 	requests.put(c.address(1), requestOut)
@@ -207,7 +210,7 @@ func callIbsend(c *call) error {
 	if err != nil {
 		return blame(commIn, err)
 	}
-	datatypeIn, err := types.get(c.Args[2], "datatype")
+	datatypeIn, err := types.getOrNull(c.Args[2], "datatype")
 	if err != nil {
 		return blame(commIn, err)
 	}
@@ -220,6 +223,7 @@ func callIbsend(c *call) error {
 	}
 	requestOut, failed := mpiIbsend(bufIn, c.Args[1], datatypeIn, destIn, c.Args[4], commIn)
 	if failed != nil {
+		requests.write(c.address(6), requests.null)
 		return blame(commIn, failed)
 	}
 	requests.put(c.address(6), requestOut)
@@ -251,6 +255,7 @@ func callImprobe(c *call) error {
 	}
 	flagOut, messageOut, failed := mpiImprobe(sourceIn, tagIn, commIn, statusIn)
 	if failed != nil {
+		messages.write(c.address(4), messages.null)
 		return blame(commIn, failed)
 	}
 	c.address(3).setFlag(flagOut)
@@ -263,7 +268,7 @@ func callImrecv(c *call) error {
 	if err != nil {
 		return err
 	}
-	datatypeIn, err := types.get(c.Args[2], "datatype")
+	datatypeIn, err := types.getOrNull(c.Args[2], "datatype")
 	if err != nil {
 		return err
 	}
@@ -275,6 +280,7 @@ func callImrecv(c *call) error {
 	}
 	requestOut, failed := mpiImrecv(bufIn, c.Args[1], datatypeIn, array{c.address(3), abi.handleWidth, "message"})
 	if failed != nil {
+		requests.write(c.address(4), requests.null)
 		return failed
 	}
 	requests.put(c.address(4), requestOut)
@@ -318,7 +324,7 @@ func callIrecv(c *call) error {
 	if err != nil {
 		return blame(commIn, err)
 	}
-	datatypeIn, err := types.get(c.Args[2], "datatype")
+	datatypeIn, err := types.getOrNull(c.Args[2], "datatype")
 	if err != nil {
 		return blame(commIn, err)
 	}
@@ -335,6 +341,7 @@ func callIrecv(c *call) error {
 	}
 	requestOut, failed := mpiIrecv(bufIn, c.Args[1], datatypeIn, sourceIn, tagIn, commIn)
 	if failed != nil {
+		requests.write(c.address(6), requests.null)
 		return blame(commIn, failed)
 	}
 	requests.put(c.address(6), requestOut)
@@ -350,7 +357,7 @@ func callIrsend(c *call) error {
 	if err != nil {
 		return blame(commIn, err)
 	}
-	datatypeIn, err := types.get(c.Args[2], "datatype")
+	datatypeIn, err := types.getOrNull(c.Args[2], "datatype")
 	if err != nil {
 		return blame(commIn, err)
 	}
@@ -363,6 +370,7 @@ func callIrsend(c *call) error {
 	}
 	requestOut, failed := mpiIsend(bufIn, c.Args[1], datatypeIn, destIn, c.Args[4], commIn)
 	if failed != nil {
+		requests.write(c.address(6), requests.null)
 		return blame(commIn, failed)
 	}
 	requests.put(c.address(6), requestOut)
@@ -378,7 +386,7 @@ func callIsend(c *call) error {
 	if err != nil {
 		return blame(commIn, err)
 	}
-	datatypeIn, err := types.get(c.Args[2], "datatype")
+	datatypeIn, err := types.getOrNull(c.Args[2], "datatype")
 	if err != nil {
 		return blame(commIn, err)
 	}
@@ -391,6 +399,7 @@ func callIsend(c *call) error {
 	}
 	requestOut, failed := mpiIsend(bufIn, c.Args[1], datatypeIn, destIn, c.Args[4], commIn)
 	if failed != nil {
+		requests.write(c.address(6), requests.null)
 		return blame(commIn, failed)
 	}
 	requests.put(c.address(6), requestOut)
@@ -406,7 +415,7 @@ func callIsendrecv(c *call) error {
 	if err != nil {
 		return blame(commIn, err)
 	}
-	sendtypeIn, err := types.get(c.Args[2], "sendtype")
+	sendtypeIn, err := types.getOrNull(c.Args[2], "sendtype")
 	if err != nil {
 		return blame(commIn, err)
 	}
@@ -418,7 +427,7 @@ func callIsendrecv(c *call) error {
 	if err != nil {
 		return blame(commIn, err)
 	}
-	recvtypeIn, err := types.get(c.Args[7], "recvtype")
+	recvtypeIn, err := types.getOrNull(c.Args[7], "recvtype")
 	if err != nil {
 		return blame(commIn, err)
 	}
@@ -435,6 +444,7 @@ func callIsendrecv(c *call) error {
 	}
 	requestOut, failed := mpiIsendrecv(sendbufIn, c.Args[1], sendtypeIn, destIn, c.Args[4], recvbufIn, c.Args[6], recvtypeIn, sourceIn, recvtagIn, commIn)
 	if failed != nil {
+		requests.write(c.address(11), requests.null)
 		return blame(commIn, failed)
 	}
 	requests.put(c.address(11), requestOut)
@@ -450,7 +460,7 @@ func callIsendrecvReplace(c *call) error {
 	if err != nil {
 		return blame(commIn, err)
 	}
-	datatypeIn, err := types.get(c.Args[2], "datatype")
+	datatypeIn, err := types.getOrNull(c.Args[2], "datatype")
 	if err != nil {
 		return blame(commIn, err)
 	}
@@ -471,6 +481,7 @@ func callIsendrecvReplace(c *call) error {
 	}
 	requestOut, failed := mpiIsendrecvReplace(bufIn, c.Args[1], datatypeIn, destIn, c.Args[4], sourceIn, recvtagIn, commIn)
 	if failed != nil {
+		requests.write(c.address(8), requests.null)
 		return blame(commIn, failed)
 	}
 	requests.put(c.address(8), requestOut)
@@ -486,7 +497,7 @@ func callIssend(c *call) error {
 	if err != nil {
 		return blame(commIn, err)
 	}
-	datatypeIn, err := types.get(c.Args[2], "datatype")
+	datatypeIn, err := types.getOrNull(c.Args[2], "datatype")
 	if err != nil {
 		return blame(commIn, err)
 	}
@@ -499,6 +510,7 @@ func callIssend(c *call) error {
 	}
 	requestOut, failed := mpiIssend(bufIn, c.Args[1], datatypeIn, destIn, c.Args[4], commIn)
 	if failed != nil {
+		requests.write(c.address(6), requests.null)
 		return blame(commIn, failed)
 	}
 	requests.put(c.address(6), requestOut)
@@ -527,6 +539,7 @@ func callMprobe(c *call) error {
 	}
 	messageOut, failed := mpiMprobe(sourceIn, tagIn, commIn, statusIn)
 	if failed != nil {
+		messages.write(c.address(3), messages.null)
 		return blame(commIn, failed)
 	}
 	messages.put(c.address(3), messageOut)
@@ -538,7 +551,7 @@ func callMrecv(c *call) error {
 	if err != nil {
 		return err
 	}
-	datatypeIn, err := types.get(c.Args[2], "datatype")
+	datatypeIn, err := types.getOrNull(c.Args[2], "datatype")
 	if err != nil {
 		return err
 	}
@@ -589,7 +602,7 @@ func callRecv(c *call) error {
 	if err != nil {
 		return blame(commIn, err)
 	}
-	datatypeIn, err := types.get(c.Args[2], "datatype")
+	datatypeIn, err := types.getOrNull(c.Args[2], "datatype")
 	if err != nil {
 		return blame(commIn, err)
 	}
@@ -621,7 +634,7 @@ func callRecvInit(c *call) error {
 	if err != nil {
 		return blame(commIn, err)
 	}
-	datatypeIn, err := types.get(c.Args[2], "datatype")
+	datatypeIn, err := types.getOrNull(c.Args[2], "datatype")
 	if err != nil {
 		return blame(commIn, err)
 	}
@@ -638,6 +651,7 @@ func callRecvInit(c *call) error {
 	}
 	requestOut, failed := mpiRecvInit(bufIn, c.Args[1], datatypeIn, sourceIn, tagIn, commIn)
 	if failed != nil {
+		requests.write(c.address(6), requests.null)
 		return blame(commIn, failed)
 	}
 	requests.put(c.address(6), requestOut)
@@ -653,7 +667,7 @@ func callRsend(c *call) error {
 	if err != nil {
 		return blame(commIn, err)
 	}
-	datatypeIn, err := types.get(c.Args[2], "datatype")
+	datatypeIn, err := types.getOrNull(c.Args[2], "datatype")
 	if err != nil {
 		return blame(commIn, err)
 	}
@@ -677,7 +691,7 @@ func callRsendInit(c *call) error {
 	if err != nil {
 		return blame(commIn, err)
 	}
-	datatypeIn, err := types.get(c.Args[2], "datatype")
+	datatypeIn, err := types.getOrNull(c.Args[2], "datatype")
 	if err != nil {
 		return blame(commIn, err)
 	}
@@ -690,6 +704,7 @@ func callRsendInit(c *call) error {
 	}
 	requestOut, failed := mpiSendInit(bufIn, c.Args[1], datatypeIn, destIn, c.Args[4], commIn)
 	if failed != nil {
+		requests.write(c.address(6), requests.null)
 		return blame(commIn, failed)
 	}
 	requests.put(c.address(6), requestOut)
@@ -705,7 +720,7 @@ func callSend(c *call) error {
 	if err != nil {
 		return blame(commIn, err)
 	}
-	datatypeIn, err := types.get(c.Args[2], "datatype")
+	datatypeIn, err := types.getOrNull(c.Args[2], "datatype")
 	if err != nil {
 		return blame(commIn, err)
 	}
@@ -729,7 +744,7 @@ func callSendInit(c *call) error {
 	if err != nil {
 		return blame(commIn, err)
 	}
-	datatypeIn, err := types.get(c.Args[2], "datatype")
+	datatypeIn, err := types.getOrNull(c.Args[2], "datatype")
 	if err != nil {
 		return blame(commIn, err)
 	}
@@ -742,6 +757,7 @@ func callSendInit(c *call) error {
 	}
 	requestOut, failed := mpiSendInit(bufIn, c.Args[1], datatypeIn, destIn, c.Args[4], commIn)
 	if failed != nil {
+		requests.write(c.address(6), requests.null)
 		return blame(commIn, failed)
 	}
 	requests.put(c.address(6), requestOut)
@@ -757,7 +773,7 @@ func callSendrecv(c *call) error {
 	if err != nil {
 		return blame(commIn, err)
 	}
-	sendtypeIn, err := types.get(c.Args[2], "sendtype")
+	sendtypeIn, err := types.getOrNull(c.Args[2], "sendtype")
 	if err != nil {
 		return blame(commIn, err)
 	}
@@ -769,7 +785,7 @@ func callSendrecv(c *call) error {
 	if err != nil {
 		return blame(commIn, err)
 	}
-	recvtypeIn, err := types.get(c.Args[7], "recvtype")
+	recvtypeIn, err := types.getOrNull(c.Args[7], "recvtype")
 	if err != nil {
 		return blame(commIn, err)
 	}
@@ -801,7 +817,7 @@ func callSendrecvReplace(c *call) error {
 	if err != nil {
 		return blame(commIn, err)
 	}
-	datatypeIn, err := types.get(c.Args[2], "datatype")
+	datatypeIn, err := types.getOrNull(c.Args[2], "datatype")
 	if err != nil {
 		return blame(commIn, err)
 	}
@@ -882,6 +898,7 @@ func callSessionIflushBuffer(c *call) error {
 	}
 	requestOut, failed := mpiSessionIflushBuffer(sessionIn)
 	if failed != nil {
+		requests.write(c.address(1), requests.null)
 		return blame(sessionIn, failed)
 	}
 	requests.put(c.address(1), requestOut)
@@ -897,7 +914,7 @@ func callSsend(c *call) error {
 	if err != nil {
 		return blame(commIn, err)
 	}
-	datatypeIn, err := types.get(c.Args[2], "datatype")
+	datatypeIn, err := types.getOrNull(c.Args[2], "datatype")
 	if err != nil {
 		return blame(commIn, err)
 	}
@@ -921,7 +938,7 @@ func callSsendInit(c *call) error {
 	if err != nil {
 		return blame(commIn, err)
 	}
-	datatypeIn, err := types.get(c.Args[2], "datatype")
+	datatypeIn, err := types.getOrNull(c.Args[2], "datatype")
 	if err != nil {
 		return blame(commIn, err)
 	}
@@ -934,6 +951,7 @@ func callSsendInit(c *call) error {
 	}
 	requestOut, failed := mpiSsendInit(bufIn, c.Args[1], datatypeIn, destIn, c.Args[4], commIn)
 	if failed != nil {
+		requests.write(c.address(6), requests.null)
 		return blame(commIn, failed)
 	}
 	requests.put(c.address(6), requestOut)

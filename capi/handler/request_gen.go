@@ -64,6 +64,7 @@ func callGrequestStart(c *call) error {
 	}
 	requestOut, failed := mpiGrequestStart(c.address(0), c.address(1), c.address(2), c.address(3))
 	if failed != nil {
+		requests.write(c.address(4), requests.null)
 		return failed
 	}
 	requests.put(c.address(4), requestOut)

@@ -7,14 +7,14 @@ var toolCalls = [...]func(*call) error{
 	unsupported, // T_category_get_categories
 	unsupported, // T_category_get_cvars
 	unsupported, // T_category_get_events
-	unsupported, // T_category_get_index
+	callTCategoryGetIndex,
 	unsupported, // T_category_get_info
-	unsupported, // T_category_get_num
+	callTCategoryGetNum,
 	unsupported, // T_category_get_num_events
 	unsupported, // T_category_get_pvars
-	unsupported, // T_cvar_get_index
+	callTCvarGetIndex,
 	unsupported, // T_cvar_get_info
-	unsupported, // T_cvar_get_num
+	callTCvarGetNum,
 	unsupported, // T_cvar_handle_alloc
 	unsupported, // T_cvar_handle_free
 	unsupported, // T_cvar_read
@@ -24,9 +24,9 @@ var toolCalls = [...]func(*call) error{
 	unsupported, // T_event_callback_get_info
 	unsupported, // T_event_callback_set_info
 	unsupported, // T_event_copy
-	unsupported, // T_event_get_index
+	callTEventGetIndex,
 	unsupported, // T_event_get_info
-	unsupported, // T_event_get_num
+	callTEventGetNum,
 	unsupported, // T_event_get_source
 	unsupported, // T_event_get_timestamp
 	unsupported, // T_event_handle_alloc
@@ -36,11 +36,11 @@ var toolCalls = [...]func(*call) error{
 	unsupported, // T_event_read
 	unsupported, // T_event_register_callback
 	unsupported, // T_event_set_dropped_handler
-	unsupported, // T_finalize
-	unsupported, // T_init_thread
-	unsupported, // T_pvar_get_index
+	callTFinalize,
+	callTInitThread,
+	callTPvarGetIndex,
 	unsupported, // T_pvar_get_info
-	unsupported, // T_pvar_get_num
+	callTPvarGetNum,
 	unsupported, // T_pvar_handle_alloc
 	unsupported, // T_pvar_handle_free
 	unsupported, // T_pvar_read
@@ -52,6 +52,150 @@ var toolCalls = [...]func(*call) error{
 	unsupported, // T_pvar_stop
 	unsupported, // T_pvar_write
 	unsupported, // T_source_get_info
-	unsupported, // T_source_get_num
+	callTSourceGetNum,
 	unsupported, // T_source_get_timestamp
+}
+
+func callTCategoryGetIndex(c *call) error {
+	if c.Args[0] == 0 {
+		return nullPointer("name")
+	}
+	if c.Args[1] == 0 {
+		return nullPointer("cat_index")
+	}
+	catIndexOut, failed := mpiTCategoryGetIndex(c.address(0).text())
+	if failed != nil {
+		return failed
+	}
+	c.address(1).set(4, catIndexOut)
+	return nil
+}
+
+func callTCategoryGetNum(c *call) error {
+	if c.Args[0] == 0 {
+		return nullPointer("num_cat")
+	}
+	numCatOut, failed := mpiTCategoryGetNum()
+	if failed != nil {
+		return failed
+	}
+	c.address(0).set(4, numCatOut)
+	return nil
+}
+
+func callTCvarGetIndex(c *call) error {
+	if c.Args[0] == 0 {
+		return nullPointer("name")
+	}
+	if c.Args[1] == 0 {
+		return nullPointer("cvar_index")
+	}
+	cvarIndexOut, failed := mpiTCvarGetIndex(c.address(0).text())
+	if failed != nil {
+		return failed
+	}
+	c.address(1).set(4, cvarIndexOut)
+	return nil
+}
+
+func callTCvarGetNum(c *call) error {
+	if c.Args[0] == 0 {
+		return nullPointer("num_cvar")
+	}
+	numCvarOut, failed := mpiTCvarGetNum()
+	if failed != nil {
+		return failed
+	}
+	c.address(0).set(4, numCvarOut)
+	return nil
+}
+
+func callTEventGetIndex(c *call) error {
+	if c.Args[0] == 0 {
+		return nullPointer("name")
+	}
+	if c.Args[1] == 0 {
+		return nullPointer("event_index")
+	}
+	eventIndexOut, failed := mpiTEventGetIndex(c.address(0).text())
+	if failed != nil {
+		return failed
+	}
+	c.address(1).set(4, eventIndexOut)
+	return nil
+}
+
+func callTEventGetNum(c *call) error {
+	if c.Args[0] == 0 {
+		return nullPointer("num_events")
+	}
+	numEventsOut, failed := mpiTEventGetNum()
+	if failed != nil {
+		return failed
+	}
+	c.address(0).set(4, numEventsOut)
+	return nil
+}
+
+func callTFinalize(c *call) error {
+	failed := mpiTFinalize()
+	if failed != nil {
+		return failed
+	}
+	return nil
+}
+
+func callTInitThread(c *call) error {
+	requiredIn, err := threadValues.in(c.Args[0], "required")
+	if err != nil {
+		return err
+	}
+	if c.Args[1] == 0 {
+		return nullPointer("provided")
+	}
+	providedOut, failed := mpiTInitThread(requiredIn)
+	if failed != nil {
+		return failed
+	}
+	c.address(1).set(4, threadValues.out(providedOut))
+	return nil
+}
+
+func callTPvarGetIndex(c *call) error {
+	if c.Args[0] == 0 {
+		return nullPointer("name")
+	}
+	if c.Args[2] == 0 {
+		return nullPointer("pvar_index")
+	}
+	pvarIndexOut, failed := mpiTPvarGetIndex(c.address(0).text(), c.Args[1])
+	if failed != nil {
+		return failed
+	}
+	c.address(2).set(4, pvarIndexOut)
+	return nil
+}
+
+func callTPvarGetNum(c *call) error {
+	if c.Args[0] == 0 {
+		return nullPointer("num_pvar")
+	}
+	numPvarOut, failed := mpiTPvarGetNum()
+	if failed != nil {
+		return failed
+	}
+	c.address(0).set(4, numPvarOut)
+	return nil
+}
+
+func callTSourceGetNum(c *call) error {
+	if c.Args[0] == 0 {
+		return nullPointer("num_sources")
+	}
+	numSourcesOut, failed := mpiTSourceGetNum()
+	if failed != nil {
+		return failed
+	}
+	c.address(0).set(4, numSourcesOut)
+	return nil
 }

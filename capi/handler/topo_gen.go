@@ -60,6 +60,7 @@ func callCartCreate(c *call) error {
 	}
 	commCartOut, failed := mpiCartCreate(commOldIn, c.Args[1], dimsIn, periodsIn, c.Args[4] != 0)
 	if failed != nil {
+		comms.write(c.address(5), comms.null)
 		return blame(commOldIn, failed)
 	}
 	comms.put(c.address(5), commCartOut)
@@ -148,6 +149,7 @@ func callCartSub(c *call) error {
 	}
 	newcommOut, failed := mpiCartSub(commIn, array{c.address(1), 4, "remain_dims"})
 	if failed != nil {
+		comms.write(c.address(2), comms.null)
 		return blame(commIn, failed)
 	}
 	comms.put(c.address(2), newcommOut)
@@ -200,6 +202,7 @@ func callDistGraphCreate(c *call) error {
 	}
 	commDistGraphOut, failed := mpiDistGraphCreate(commOldIn, c.Args[1], sourcesIn, degreesIn, array{c.address(4), 4, "destinations"}, c.address(5), infoIn, c.Args[7] != 0)
 	if failed != nil {
+		comms.write(c.address(8), comms.null)
 		return blame(commOldIn, failed)
 	}
 	comms.put(c.address(8), commDistGraphOut)
@@ -228,6 +231,7 @@ func callDistGraphCreateAdjacent(c *call) error {
 	}
 	commDistGraphOut, failed := mpiDistGraphCreateAdjacent(commOldIn, c.Args[1], sourcesIn, c.address(3), c.Args[4], destinationsIn, c.address(6), infoIn, c.Args[8] != 0)
 	if failed != nil {
+		comms.write(c.address(9), comms.null)
 		return blame(commOldIn, failed)
 	}
 	comms.put(c.address(9), commDistGraphOut)
@@ -284,6 +288,7 @@ func callGraphCreate(c *call) error {
 	}
 	commGraphOut, failed := mpiGraphCreate(commOldIn, c.Args[1], indexIn, array{c.address(3), 4, "edges"}, c.Args[4] != 0)
 	if failed != nil {
+		comms.write(c.address(5), comms.null)
 		return blame(commOldIn, failed)
 	}
 	comms.put(c.address(5), commGraphOut)

@@ -77,7 +77,7 @@ func TestKeyOutlivesFreeWhileInUse(t *testing.T) {
 	b.expect(c.Set(1, k, 10), nil)
 	b.expect(b.keys.Free(attr.Type, id), fault.Keyval)
 	b.expect(b.keys.Free(attr.Comm, id), nil)
-	b.expect(b.keys.Free(attr.Comm, id), fault.Keyval)
+	b.expect(b.keys.Free(attr.Comm, id), nil)
 	_, err := b.keys.Find(attr.Comm, id)
 	b.expect(err, nil)
 	b.expect(c.Clear(1), nil, "delete 10 of 1")

@@ -90,6 +90,7 @@ func (ks *Keys) Find(owner Owner, id int) (*Key, error) {
 }
 
 // Free gives up a key. Values already stored under it stay, and their callbacks still run.
+// Until they have gone, freeing it again is harmless: delete callbacks often do.
 func (ks *Keys) Free(owner Owner, id int) error {
 	k, err := ks.Find(owner, id)
 	if err != nil {
@@ -99,10 +100,9 @@ func (ks *Keys) Free(owner Owner, id int) error {
 	again := k.freed
 	k.freed = true
 	ks.mu.Unlock()
-	if again {
-		return fault.New(fault.Keyval, "key %d has been freed already", id)
+	if !again {
+		k.use(-1)
 	}
-	k.use(-1)
 	return nil
 }
 

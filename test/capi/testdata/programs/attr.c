@@ -56,7 +56,8 @@ static void attributes(void)
 
 	expected = WORLD;
 	MPI_Comm_delete_attr(WORLD, counted);
-	MPI_Comm_free_keyval(&counted);
+	CHECK(MPI_Comm_free_keyval(&(int){counted}) == MPI_SUCCESS);
+	CHECK(MPI_Comm_free_keyval(&counted) == MPI_SUCCESS); /* again, while dup still uses it */
 	CHECK(deleted == 1 && counted == MPI_KEYVAL_INVALID);
 	expected = dup;
 	refuse = MPI_ERR_QUOTA;

@@ -21,7 +21,10 @@ static void bad_arguments(void)
 	FAILS(MPI_Send_c(data, (MPI_Count)1 << 62, MPI_INT, 0, 0, WORLD), MPI_ERR_COUNT, "4611686018427387904");
 	FAILS(MPI_Send(NULL, 1, MPI_INT, 0, 0, WORLD), MPI_ERR_BUFFER, "MPI_Send");
 	FAILS(MPI_Send(MPI_IN_PLACE, 1, MPI_INT, 0, 0, WORLD), MPI_ERR_BUFFER, "MPI_IN_PLACE");
-	FAILS(MPI_Send(data, 1, MPI_DATATYPE_NULL, 0, 0, WORLD), MPI_ERR_TYPE, "MPI_DATATYPE_NULL");
+	FAILS(MPI_Send(data, 1, MPI_DATATYPE_NULL, 0, 0, WORLD), MPI_ERR_TYPE, "null");
+	CHECK(MPI_Send(NULL, 0, MPI_DATATYPE_NULL, MPI_PROC_NULL, 0, WORLD) == MPI_SUCCESS);
+	FAILS(MPI_Type_contiguous(-1, MPI_INT, &pair), MPI_ERR_COUNT, "-1");
+	CHECK(pair == MPI_DATATYPE_NULL);
 	FAILS(MPI_Send(data, 1, (MPI_Datatype)WORLD, 0, 0, WORLD), MPI_ERR_TYPE, "datatype is 0x");
 	FAILS(MPI_Send(data, 1, MPI_INT, 0, 0, MPI_COMM_NULL), MPI_ERR_COMM, "MPI_COMM_NULL");
 	FAILS(MPI_Isend(data, 1, MPI_INT, 0, 0, WORLD, NULL), MPI_ERR_ARG, "request is a null pointer");
@@ -38,6 +41,8 @@ static void bad_arguments(void)
 	FAILS(MPI_Sendrecv(data, 4, MPI_INT, right, 0, in, 1, MPI_INT, left, 0, WORLD, MPI_STATUS_IGNORE), MPI_ERR_TRUNCATE, "16");
 	CHECK(in[1] == -1);
 
+	CHECK(MPI_T_cvar_get_num(in) == MPI_T_ERR_NOT_INITIALIZED && MPI_T_init_thread(MPI_THREAD_SINGLE, in) == MPI_SUCCESS);
+	CHECK(MPI_T_cvar_get_index("none", in) == MPI_T_ERR_INVALID_NAME && MPI_T_finalize() == MPI_SUCCESS);
 	CHECK(MPI_Win_create_dynamic(MPI_INFO_NULL, WORLD, &window) == MPI_ERR_UNSUPPORTED_OPERATION);
 	CHECK(MPI_File_open(WORLD, "none", MPI_MODE_RDONLY, MPI_INFO_NULL, &file) == MPI_ERR_UNSUPPORTED_OPERATION);
 }
