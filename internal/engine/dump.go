@@ -47,7 +47,7 @@ func (r *request) describe() string {
 		tag = "any tag"
 	}
 	if r.parent != nil && r.parent.kind == collective {
-		tag = "the tag of " + r.parent.call()
+		tag = "the tag of a collective"
 	}
 	switch x := r.run; {
 	case r.kind == sending:

@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"strings"
 
 	"github.com/tutti-mpi/tutti/internal/datatype"
 	"github.com/tutti-mpi/tutti/internal/fault"
@@ -184,7 +185,8 @@ func (r *request) call() string {
 	case r.kind == receiving || r.recipe != nil && r.recipe.kind == receiving:
 		return "Recv"
 	case r.kind == collective || r.recipe != nil:
-		return r.operationKind.String()
+		name := r.operationKind.String()
+		return strings.ToUpper(name[:1]) + name[1:]
 	default:
 		return "Sendrecv"
 	}
