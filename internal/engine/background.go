@@ -18,8 +18,11 @@ func (e *Engine) startBackground() {
 	e.sleepers = e.transports()
 	e.lock()
 	defer e.unlock()
+	e.Local.Open((*sink)(e))
+	for _, t := range e.Remote {
+		t.Open(remoteSink{(*sink)(e)})
+	}
 	for _, t := range e.sleepers {
-		t.Open((*sink)(e))
 		armed := make(chan struct{}, 1)
 		e.armed = append(e.armed, armed)
 		e.helpers.Go(func() {
@@ -143,7 +146,7 @@ func (e *Engine) drive() {
 	e.heat = max(e.heat, 1)
 	patience := 0
 	for e.leader == nil {
-		if e.wanted = e.readied || e.contenders.Load() > 0; e.wanted {
+		if e.wanted = e.readied || e.mu.Wanted(); e.wanted {
 			e.readied = false
 		}
 		if e.progress() {

@@ -9,11 +9,10 @@ package engine
 import (
 	"context"
 	"errors"
-	"sync"
-	"sync/atomic"
 
 	"github.com/tutti-mpi/tutti/internal/fault"
 	"github.com/tutti-mpi/tutti/internal/group"
+	"github.com/tutti-mpi/tutti/internal/sys"
 	"github.com/tutti-mpi/tutti/internal/transport"
 )
 
@@ -49,9 +48,8 @@ type Channel struct {
 
 // An Engine is one rank's end of a world.
 type Engine struct {
-	mu         sync.Mutex
-	contenders atomic.Int32 // goroutines that wait for mu, to which a spinner gives way
-	closed     error
+	mu     sys.Lock
+	closed error
 
 	Config
 	window     int // bytes of eager messages that a peer may have unreceived here
@@ -60,6 +58,7 @@ type Engine struct {
 	peers    []*peerPage
 	backlog  []*peer // those with frames waiting for room
 	departed bool    // some peer is gone
+	culprit  int32   // 1 + the first peer whose absence failed a call
 	dead     []*peer // those that died, in the order that it was learnt
 
 	matcher
@@ -108,6 +107,7 @@ func (e *Engine) shutDown(orderly bool) error {
 	if orderly {
 		e.refuseOffers()
 		e.awaitPool(&e.detached)
+		e.sayFarewell()
 		e.awaitBacklog()
 	}
 	for e.callouts > 0 {
@@ -118,13 +118,7 @@ func (e *Engine) shutDown(orderly bool) error {
 		return errClosed()
 	}
 	e.closed = errClosed()
-	for _, page := range e.peers {
-		for i := 0; page != nil && i < pageSize; i++ {
-			if p := page[i]; p != nil {
-				p.forget()
-			}
-		}
-	}
+	e.eachPeer((*peer).forget)
 	e.failAll(func(*request) error { return e.closed })
 	e.dropRuns()
 	e.releaseMemory()

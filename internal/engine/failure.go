@@ -98,26 +98,36 @@ func (e *Engine) lost(ch *Channel, p *peer) error {
 	if e.closed != nil {
 		return e.closed
 	}
-	e.blame(p.id)
-	var err *fault.Error
-	switch name := ch.nameOf(p.id); {
-	case p.death != nil:
+	culprit, name := p.id, ch.nameOf(p.id)
+	err := fault.New(fault.ProcFailed, "%s has closed its session", name)
+	if p.death != nil {
 		err = fault.New(fault.ProcFailed, "%s is lost: %w", name, p.death)
-	case p.absent != nil:
-		err = fault.New(fault.ProcFailed, "%s has closed its session or is lost: %w", name, p.absent)
-	case len(e.dead) > 0:
-		err = fault.New(fault.ProcFailed, "%s closed its session after %s was lost", name, ch.nameOf(e.dead[0].id))
-	default:
-		err = fault.New(fault.ProcFailed, "%s has closed its session", name)
+	} else if p.culprit > 0 || len(e.dead) > 0 {
+		if culprit = p.culprit - 1; culprit < 0 {
+			culprit = e.dead[0].id
+		}
+		err = fault.New(fault.ProcFailed, "%s closed its session after %s was lost", name, ch.nameOf(culprit))
 	}
-	err.Peer = ch.Peers.Rank(int(p.id))
+	e.blame(culprit)
+	// A collective depends on all its ranks, so there the first cause is the one to name.
+	if err.Peer = ch.Peers.Rank(int(culprit)); err.Peer < 0 || ch.sequence == 0 {
+		err.Peer = ch.Peers.Rank(int(p.id))
+	}
 	return err
 }
 
 func (e *Engine) blame(peer int32) {
-	if e.Lost != nil {
-		e.Lost(int(peer))
-		e.Lost = nil
+	if e.culprit == 0 {
+		if e.culprit = peer + 1; e.Lost != nil {
+			e.Lost(int(peer))
+		}
+	}
+}
+
+// sayFarewell passes the blame on, so that peers who miss this rank can name the first cause.
+func (e *Engine) sayFarewell() {
+	if e.culprit > 0 {
+		e.eachPeer(func(p *peer) { e.tell(p, transport.Header{Kind: farewellFrame, Context: uint64(e.culprit)}) })
 	}
 }
 

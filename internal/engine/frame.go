@@ -13,17 +13,18 @@ import (
 // follows in data frames. Where one side's buffer is memory that both can map, the other
 // side copies it directly instead, and where both are, each copies half.
 const (
-	eagerFrame  = iota + 1 // an envelope, and the message
-	offerFrame             // an envelope; size, sender's request, block, offset
-	acceptFrame            // both requests; start, end, block, offset: the sender's share
-	dataFrame              // receiver's request; the next bytes
-	pushedFrame            // receiver's request: the sender has written its share in place
-	pulledFrame            // sender's request: the receiver has read its share in place
-	recallFrame            // an envelope; sender's request: take back the offer if possible
-	refuseFrame            // sender's request: the offer will never be accepted
-	creditFrame            // bytes of the window that are free again
-	revokeFrame            // a collective channel; the class of the cause, and its peer
-	deathFrame             // a peer that seems to have died
+	eagerFrame    = iota + 1 // an envelope, and the message
+	offerFrame               // an envelope; size, sender's request, block, offset
+	acceptFrame              // both requests; start, end, block, offset: the sender's share
+	dataFrame                // receiver's request; the next bytes
+	pushedFrame              // receiver's request: the sender has written its share in place
+	pulledFrame              // sender's request: the receiver has read its share in place
+	recallFrame              // an envelope; sender's request: take back the offer if possible
+	refuseFrame              // sender's request: the offer will never be accepted
+	creditFrame              // bytes of the window that are free again
+	revokeFrame              // a collective channel; the class of the cause, and its peer
+	farewellFrame            // the sender is leaving after a failure; its culprit
+	deathFrame               // a peer that seems to have died
 )
 
 // Flow control. Each eager message takes its size and messageOverhead out of the window

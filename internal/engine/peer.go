@@ -13,15 +13,16 @@ type peerPage [pageSize]*peer
 
 // A peer is this engine's state for one other rank.
 type peer struct {
-	link   transport.Link
-	credit int   // bytes of eager messages that may still be sent
-	busy   bool  // in the backlog; new frames must queue
-	local  bool  // served by the Local transport
-	gone   bool  // after its last frame
-	id     int32 // its rank in the world
-	death  error // why it is gone, unless it closed its session
-	absent error // why it is gone, if it may have done either
-	deemed bool  // another rank has said that it is dead
+	link    transport.Link
+	credit  int   // bytes of eager messages that may still be sent
+	busy    bool  // in the backlog; new frames must queue
+	local   bool  // served by the Local transport
+	gone    bool  // after its last frame
+	id      int32 // its rank in the world
+	culprit int32 // what it gave as its Engine.culprit on leaving
+	death   error // why it is gone, unless it closed its session
+	absent  error // why it is gone, if it may have done either
+	deemed  bool  // another rank has said that it is dead
 
 	// Frames that wait for room, in the order of their priority.
 	writing   *request // owns the frame that is partly written
@@ -52,6 +53,16 @@ func (e *Engine) knownPeer(id int) *peer {
 		return page[id%pageSize]
 	}
 	return nil
+}
+
+func (e *Engine) eachPeer(do func(*peer)) {
+	for _, page := range e.peers {
+		for i := 0; page != nil && i < pageSize; i++ {
+			if p := page[i]; p != nil {
+				do(p)
+			}
+		}
+	}
 }
 
 func (e *Engine) meet(id int, link bool) *peer {

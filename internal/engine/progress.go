@@ -14,11 +14,16 @@ import (
 
 // A waiter spins, then yields its processor between polls, then sleeps.
 const (
-	spinPolls       = 1024 // some 10 µs
-	remoteSpinPolls = 64   // as long, when every poll is a system call
+	spinPolls       = 256 // some 10 µs
+	remoteSpinPolls = 64  // as long, when every poll is a system call
 	// It sleeps after both of these, since one yield lasts long on a crowded host.
 	yieldPolls = 64
 	yieldTime  = time.Millisecond
+
+	// Polling the slot that a sender is about to write slows it down, so one that waits for
+	// many messages looks less often.
+	messagesPerPause = 3
+	mostPauses       = 16
 
 	// Remote transports are polled this many times after their last use, and otherwise
 	// once in coldPolls.
@@ -59,33 +64,22 @@ type scheduler struct {
 	helpers  sync.WaitGroup
 }
 
-func (e *Engine) lock() {
-	if !e.mu.TryLock() {
-		e.contend()
-	}
-}
-
-func (e *Engine) contend() {
-	e.contenders.Add(1)
-	defer e.contenders.Add(-1)
-	for range 64 {
-		sys.Pause()
-		if e.mu.TryLock() {
-			return
-		}
-	}
-	e.mu.Lock()
-}
-
+func (e *Engine) lock()   { e.mu.Lock() }
 func (e *Engine) unlock() { e.mu.Unlock() }
 
 // leave unlocks, and makes sure that someone sees to the work that the caller leaves behind.
 func (e *Engine) leave() {
-	if e.dormant && (len(e.backlog) > 0 || e.readyRuns > 0) {
+	if e.dormant {
+		e.rouse()
+	}
+	e.mu.Unlock()
+}
+
+func (e *Engine) rouse() {
+	if len(e.backlog) > 0 || e.readyRuns > 0 {
 		e.dormant = false
 		e.ring()
 	}
-	e.mu.Unlock()
 }
 
 // giveWay lets other goroutines have the lock.
@@ -93,10 +87,10 @@ func (e *Engine) giveWay() {
 	readied := e.readied
 	e.readied = false
 	e.unlock()
-	for i := 0; i < 32 && e.contenders.Load() > 0; i++ {
+	for i := 0; i < 32 && e.mu.Wanted(); i++ {
 		sys.Pause()
 	}
-	if readied || e.contenders.Load() > 0 {
+	if readied || e.mu.Wanted() {
 		runtime.Gosched()
 	}
 	e.lock()
@@ -196,7 +190,7 @@ func (e *Engine) spin(ctx context.Context, r *request) bool {
 	var since time.Time
 	for idle := 0; ; idle++ {
 		if e.progress() {
-			idle = -1
+			idle, since = -1, time.Time{}
 		}
 		if r.finished() {
 			return true
@@ -206,10 +200,17 @@ func (e *Engine) spin(ctx context.Context, r *request) bool {
 			return false
 		}
 		switch {
-		case e.readied || e.contenders.Load() > 0:
+		case e.readied || e.mu.Wanted():
 			e.giveWay()
+		case r.pending >= 2*messagesPerPause && yields < 0:
+			for range min(r.pending/messagesPerPause, mostPauses) {
+				sys.Pause()
+				idle++
+			}
+		case idle < 0:
 		case yields < 0:
-		case yields == yieldPolls:
+			sys.Pause()
+		case yields >= yieldPolls && since.IsZero():
 			since = time.Now()
 		case yields > yieldPolls && time.Since(since) > yieldTime:
 			return true

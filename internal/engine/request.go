@@ -1,6 +1,8 @@
 package engine
 
 import (
+	"unsafe"
+
 	"github.com/tutti-mpi/tutti/internal/datatype"
 	"github.com/tutti-mpi/tutti/internal/fault"
 	"github.com/tutti-mpi/tutti/internal/plan"
@@ -129,9 +131,13 @@ func (r *request) store(offset int, data []byte) {
 	if offset >= r.size {
 		return
 	}
-	if !r.dense {
+	switch {
+	case !r.dense:
 		r.buffer.Unpack(offset, data[:min(len(data), r.size-offset)])
-	} else if len(data) > 0 && &data[0] != &r.data[offset] {
+	case unsafe.SliceData(data) == &r.data[offset]: // a transport has filled its Window
+	case len(data) <= 4<<10:
+		copy(r.data[offset:], data)
+	default:
 		sys.Copy(r.data[offset:], data)
 	}
 }

@@ -81,6 +81,16 @@ func (s *sink) Gone(id int, err error) {
 	e.bury(p, err)
 }
 
+// remoteSink is the face for Remote transports, which may also hear of a peer on this host
+// that has gone, and before its last frames have been read.
+type remoteSink struct{ *sink }
+
+func (s remoteSink) Gone(id int, err error) {
+	if !s.Local.Reaches(id) {
+		s.sink.Gone(id, err)
+	}
+}
+
 func (s *sink) Nudge() { (*Engine)(s).ring() }
 
 // fill passes the next bytes of the peer's current frame to a receive.
@@ -152,6 +162,8 @@ func (e *Engine) interpret(p *peer, h transport.Header, data []byte) bool {
 		p.credit += int(h.Context)
 	case revokeFrame:
 		e.revoke(h.Context, cause{fault.Class(w[0]), int32(w[1])})
+	case farewellFrame:
+		p.culprit = int32(min(h.Context, uint64(e.Size)))
 	case deathFrame:
 		if h.Context >= uint64(e.Size) {
 			return false

@@ -16,7 +16,7 @@ const (
 	commonLimit = 4 << 20
 )
 
-func shared(s *Shape) bool { return s.Shared }
+func shared(s *Shape) bool { return s.Shared && s.Size > 1 }
 
 func flat(s *Shape) bool { return s.Size <= flatRanks || s.Crowded && s.Size <= flatCrowd }
 
@@ -226,25 +226,56 @@ func allreduceStar(b *Builder, s *Shape, _ *Blocks) {
 
 // allreduceShares has each rank combine one share of everybody's data, for all to read.
 // It also serves Rooted. Cost: two turns a segment, and three passes over n bytes a rank.
+//
+// A share's result replaces its first operand. Between two ranks, each thus writes only
+// cache lines that it has just read.
 func allreduceShares(b *Builder, s *Shape, _ *Blocks) {
-	b.Pieces(s.Bytes, boardPiece(s, s.Size+1), func(off, n int) {
-		stride := wholeLines(n)
-		b.Segment((s.Size + 1) * stride)
+	b.Pieces(s.Bytes, boardPiece(s, s.Size), func(off, n int) {
 		unit := max(s.Unit, 1)
 		if 64%unit == 0 && n%64 == 0 {
 			unit = 64
 		}
 		cut := bound(func(i int) int { return evenCut(i, s.Size, n, unit) })
-		slot := func(rank int) Span { return Common.Span(rank*stride, n) }
-		input, result := s.Input().Span(off, n), slot(s.Size)
-		b.Copy(slot(s.Rank), input)
+		stride := wholeLines(cut(1))
+		b.Segment(s.Size * (s.Size - 1) * stride)
+		// operand returns where a rank puts its part of another's share.
+		operand := func(owner, rank int) Span {
+			if rank > owner {
+				rank--
+			}
+			return Common.Span((owner*(s.Size-1)+rank)*stride, cut(owner+1)-cut(owner))
+		}
+		result := func(owner int) Span { return operand(owner, max(1-owner, 0)) }
+		input, output := s.Input().Span(off, n), Dst.Span(off, n)
+		for i := 1; i < s.Size; i++ {
+			owner := s.ahead(i)
+			b.Copy(operand(owner, s.Rank), cut.between(input, owner, owner+1))
+		}
 		b.Mark(1)
 		b.AwaitAll(1)
-		b.Fold(cut.between(result, s.Rank, s.Rank+1), cut.between(slot(0), s.Rank, s.Rank+1), s.Size, stride)
+		var sum Span
+		for rank := range s.Size {
+			next := operand(s.Rank, rank)
+			if rank == s.Rank {
+				next = cut.between(input, rank, rank+1)
+			}
+			if rank > 0 {
+				b.Reduce(result(s.Rank), sum, next)
+				next = result(s.Rank)
+			}
+			sum = next
+		}
+		wanted := contributors(s) > 0
+		if wanted {
+			b.Copy(cut.between(output, s.Rank, s.Rank+1), sum)
+		}
 		b.Mark(2)
-		if contributors(s) > 0 {
+		if wanted {
 			b.AwaitAll(2)
-			b.Copy(Dst.Span(off, n), result)
+			for i := 1; i < s.Size; i++ {
+				owner := s.ahead(i)
+				b.Copy(cut.between(output, owner, owner+1), result(owner))
+			}
 		}
 	})
 }

@@ -54,22 +54,28 @@ type lane struct {
 	slots  [laneSlots]slot
 }
 
-// A slot carries one piece of a frame. A piece of up to transport.Whole bytes lies in
-// body; for a larger one, body holds a place.
+// A slot carries one piece of a frame. Its body holds the piece, or else its place.
 type slot struct {
 	seq    atomic.Uint32 // written last; the nth slot of a lane has n, counting from 1
-	size   uint32        // of the piece, with the continued flag
+	size   uint32        // of the piece, with the flags below
 	header transport.Header
 	body   [transport.Whole]byte
 }
 
-// continued marks a piece that is not the first of its frame.
-const continued = 1 << 31
+const (
+	continued = 1 << (31 - iota) // not the first piece of its frame
+	inBuffer                     // the piece lies in the writer's buffer
+	inBaton                      // or in a baton
+	handover                     // which is the reader's after this piece
 
-// A place locates a piece in the writer's buffer.
+	sizeMask = handover - 1
+)
+
+// A place locates a piece outside its slot.
 type place struct {
 	block            uint64
 	capacity, offset uint32
+	baton            uint8
 }
 
 func (s *slot) place() *place { return (*place)(unsafe.Pointer(&s.body)) }

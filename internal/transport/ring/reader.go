@@ -20,6 +20,7 @@ type reader struct {
 	index    uint32
 	t        *Transport
 	lane     *lane
+	batons   *batons
 	peer     int
 	member   int
 	// owed weighs what has been read since the writer was last told, in 1/maxBuffer of
@@ -39,10 +40,15 @@ func (r *reader) deliver() (more bool) {
 	for range laneSlots {
 		s := r.next
 		var data []byte
-		if n := s.size &^ continued; n <= transport.Whole {
+		switch n, at := s.size&sizeMask, s.place(); {
+		case s.size&(inBuffer|inBaton) == 0:
 			data = s.body[:n]
-		} else {
-			at := s.place()
+		case s.size&inBaton != 0:
+			if data = r.batonAt(at); data == nil {
+				return true
+			}
+			data = data[at.offset : at.offset+n]
+		default:
 			if at.block != r.buffer.ID && !r.switchBuffer(at) {
 				return true
 			}
@@ -53,6 +59,9 @@ func (r *reader) deliver() (more bool) {
 			more = r.t.sink.Frame(r.peer, s.header, data)
 		} else {
 			more = r.t.sink.More(r.peer, data)
+		}
+		if s.size&handover != 0 {
+			r.batons.receive(s.place().baton)
 		}
 		if r.owed += maxBuffer / laneSlots; r.owed >= maxBuffer/4 {
 			r.owed = 0
@@ -96,7 +105,7 @@ func (t *Transport) emptyInbox() {
 			}
 			l := laneIn(block)
 			member := int(l.writer)
-			r = &reader{t: t, lane: l, block: block, next: &l.slots[0], expected: 1, member: member, peer: t.members.Peer(member)}
+			r = &reader{t: t, lane: l, block: block, next: &l.slots[0], expected: 1, member: member, peer: t.members.Peer(member), batons: t.batonsWith(member)}
 			t.readers[id] = r
 		}
 		t.polled = append(t.polled, r)

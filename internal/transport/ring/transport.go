@@ -48,8 +48,9 @@ type Transport struct {
 
 	readers  map[uint64]*reader // by the block id of their lane
 	writers  []*writer
-	buffered int    // bytes in the writers' buffers
-	staging  []byte // what Space lends
+	batons   map[int]*batons // by member
+	buffered int             // bytes of the buffers and batons that this member has made
+	staging  []byte          // what Space lends
 	reported map[int]bool
 
 	interrupted atomic.Bool
@@ -61,7 +62,7 @@ type Transport struct {
 func New(host Host, roster Roster, members *group.Group, self int) *Transport {
 	t := &Transport{
 		Host: host, roster: roster, seat: &roster.Seats[self], self: self, members: members,
-		readers: map[uint64]*reader{}, reported: map[int]bool{}, stop: make(chan struct{}),
+		readers: map[uint64]*reader{}, batons: map[int]*batons{}, reported: map[int]bool{}, stop: make(chan struct{}),
 	}
 	t.seat.state.Store(present)
 	return t
@@ -84,7 +85,7 @@ func (t *Transport) Reaches(peer int) bool { return t.members.Rank(peer) >= 0 }
 // Link implements transport.Transport.
 func (t *Transport) Link(peer int) transport.Link {
 	member := t.members.Rank(peer)
-	w := &writer{t: t, member: member, seat: &t.roster.Seats[member]}
+	w := &writer{t: t, member: member, seat: &t.roster.Seats[member], batons: t.batonsWith(member)}
 	t.writers = append(t.writers, w)
 	return w
 }
@@ -158,6 +159,9 @@ func (t *Transport) Close(orderly bool) error {
 	}
 	for _, r := range t.readers {
 		t.unmap(r.block, r.buffer)
+	}
+	for _, b := range t.batons {
+		t.unmap(b.blocks[:]...)
 	}
 	return t.Release()
 }

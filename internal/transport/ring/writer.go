@@ -19,7 +19,7 @@ const (
 	stagedPiece = 16 << 10
 	// slotsAhead is how far ahead a writer claims slots, so that a burst does not wait for
 	// each line in turn.
-	slotsAhead = 4
+	slotsAhead = 8
 )
 
 // A writer is the sending end of a lane.
@@ -31,7 +31,11 @@ type writer struct {
 	index  uint32 // of the next slot
 	sent   uint32 // slots written
 	limit  uint32 // the value of sent at which the lane is full, as far as the writer knows
-	frame  int    // the length of the current frame
+
+	frame, written int              // the length of the current frame, and how much of it has gone
+	baton          *transport.Block // that it goes in, or nil
+	batonIndex     uint8
+	batons         *batons
 
 	// Positions count the bytes that have passed through all of the lane's buffers.
 	head, tail int            // the next byte to write, and the first that may be unread
@@ -47,17 +51,18 @@ func (w *writer) Begin(h transport.Header, data []byte) (int, bool) {
 	if w.sent == w.limit && !w.refresh() {
 		return 0, false
 	}
-	w.frame = int(h.Len)
-	if len(data) <= transport.Whole {
+	w.frame, w.written = int(h.Len), 0
+	if h.Len <= transport.Whole {
 		s := &w.lane.slots[w.index]
 		s.header, s.size = h, uint32(len(data))
 		copy(s.body[:], data)
 		w.publish(s, w.head)
 		return len(data), true
 	}
-	n := w.put(&h, data)
-	if n == 0 || n == len(data) {
-		return n, n > 0
+	w.baton = w.takeBaton(w.frame)
+	n, ok := w.put(&h, data)
+	if n == len(data) || !ok {
+		return n, ok
 	}
 	return n + w.Continue(data[n:]), true
 }
@@ -65,8 +70,8 @@ func (w *writer) Begin(h transport.Header, data []byte) (int, bool) {
 // Continue implements transport.Link.
 func (w *writer) Continue(data []byte) (taken int) {
 	for taken < len(data) && (w.sent != w.limit || w.refresh()) {
-		n := w.put(nil, data[taken:])
-		if n == 0 {
+		n, ok := w.put(nil, data[taken:])
+		if !ok {
 			break
 		}
 		taken += n
@@ -83,7 +88,11 @@ func (w *writer) Space(n int) []byte {
 	if w.t.staging == nil {
 		w.t.staging = make([]byte, stagedPiece)
 	}
-	return w.t.staging[:len(w.room(n, min(n, max(n/4&^(sys.CacheLine-1), minPiece), stagedPiece)))]
+	most := min(n, max(n/4&^(sys.CacheLine-1), minPiece), stagedPiece)
+	if w.baton == nil {
+		most = len(w.room(n, most))
+	}
+	return w.t.staging[:most]
 }
 
 // room returns the memory for the next piece, of up to most bytes, of a payload of n.
@@ -110,31 +119,52 @@ func (w *writer) room(n, most int) []byte {
 }
 
 // put writes one piece, the first of its frame if there is a header, to the next slot,
-// which is free. It returns the size of the piece.
-func (w *writer) put(h *transport.Header, data []byte) int {
-	s := &w.lane.slots[w.index]
-	piece := min(max(w.frame/4&^(sys.CacheLine-1), minPiece), maxPiece)
-	if unsafe.SliceData(data) == unsafe.SliceData(w.t.staging) {
-		piece = len(data) // Space has found room for it
+// which is free. It returns the size of the piece, or false if there is no room.
+func (w *writer) put(h *transport.Header, data []byte) (int, bool) {
+	n := len(data)
+	if unsafe.SliceData(data) != unsafe.SliceData(w.t.staging) { // for which Space has found room
+		n = min(n, w.pieceOf(w.frame))
 	}
-	to := w.room(len(data), min(len(data), piece))
-	if len(to) == 0 {
-		return 0
-	}
-	sys.Copy(to, data[:len(to)])
-	start, n := w.head, len(to)
-	if &to[0] != &s.body[0] {
-		capacity := len(w.buffer.Bytes)
-		*s.place() = place{w.buffer.ID, uint32(capacity), uint32((start - w.origin) & (capacity - 1))}
-		w.head += (n + sys.CacheLine - 1) &^ (sys.CacheLine - 1)
+	s, start := &w.lane.slots[w.index], w.head
+	var flags uint32
+	if b := w.baton; b != nil {
+		sys.Copy(b.Bytes[w.written:], data[:n])
+		*s.place() = place{b.ID, uint32(len(b.Bytes)), uint32(w.written), w.batonIndex}
+		if flags = inBaton; w.written+n == w.frame {
+			flags, w.baton = inBaton|handover, nil
+		}
+	} else {
+		to := w.room(len(data), n)
+		if to == nil {
+			return 0, false
+		}
+		n, start = len(to), w.head
+		sys.Copy(to, data[:n])
+		if capacity := len(w.buffer.Bytes); unsafe.SliceData(to) != &s.body[0] {
+			*s.place() = place{block: w.buffer.ID, capacity: uint32(capacity), offset: uint32((start - w.origin) & (capacity - 1))}
+			w.head += (n + sys.CacheLine - 1) &^ (sys.CacheLine - 1)
+			flags = inBuffer
+		}
 	}
 	if h != nil {
-		s.header, s.size = *h, uint32(n)
+		s.header = *h
 	} else {
-		s.size = uint32(n) | continued
+		flags |= continued
 	}
+	s.size = uint32(n) | flags
+	w.written += n
 	w.publish(s, start)
-	return n
+	return n, true
+}
+
+// pieceOf returns the size of the pieces of a payload. Only lines that are already the
+// writer's are cheap to write in small pieces.
+func (w *writer) pieceOf(payload int) int {
+	least := minPiece
+	if w.baton == nil {
+		least = 2 * minPiece
+	}
+	return min(max(payload/8&^(sys.CacheLine-1), least), maxPiece)
 }
 
 func (w *writer) publish(s *slot, start int) {
