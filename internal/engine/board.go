@@ -227,12 +227,26 @@ func (e *Engine) armBoards() {
 // reached reports whether a rank has marked a stage of the current segment.
 func (e *Engine) reached(x *run, rank, stage int) bool {
 	b := x.channel.board
-	mark := b.line(rank, b.segment).Load()
-	if int64(mark-markOf(b.segment, stage)) < 0 {
+	mark, ok := e.watch(b.line(rank, b.segment), markOf(b.segment, stage))
+	if !ok {
 		e.stalled(x, rank)
 		return false
 	}
 	return uint16(mark) == x.signature || e.disagree(x, rank)
+}
+
+// watch reports whether a mark has reached a value, or does while patience lasts.
+func (e *Engine) watch(line *atomic.Uint64, want uint64) (mark uint64, ok bool) {
+	for {
+		if mark = line.Load(); int64(mark-want) >= 0 || e.patience == 0 {
+			return mark, int64(mark-want) >= 0
+		}
+		if e.patience--; e.Crowded {
+			e.Local.Yield()
+		} else {
+			sys.Pause()
+		}
+	}
 }
 
 // allReached reports whether every other rank has marked a stage of a segment. It looks at
@@ -243,8 +257,8 @@ func (e *Engine) allReached(x *run, segment uint32, stage int) bool {
 		if rank == x.shape.Rank {
 			continue
 		}
-		mark := b.line(rank, segment).Load()
-		if int64(mark-want) < 0 {
+		mark, ok := e.watch(b.line(rank, segment), want)
+		if !ok {
 			x.checked = x.shape.Size - 1 - rank
 			e.stalled(x, rank)
 			for _, p := range e.dead {

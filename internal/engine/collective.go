@@ -45,6 +45,7 @@ type interpreter struct {
 	readyRuns    int
 	stepped      bool   // one of them has just become so
 	shifted      bool   // one of them has come to wait for another rank's mark
+	patience     int    // how long the one that a blocking call is starting may linger
 	idleRuns     []*run // with their plans; the most recently used last
 	largeScratch []byte
 	callouts     int // user functions running
@@ -54,7 +55,14 @@ type interpreter struct {
 // Collective runs a job to its end. If ctx ends first, the channel is revoked.
 func (e *Engine) Collective(ctx context.Context, ch *Channel, job *Job) error {
 	e.lock()
-	_, err := e.finish(ctx, e.start(ch, e.prepare(job)))
+	if e.mayLinger() {
+		if e.patience = lingerPauses; e.Crowded {
+			e.patience = lingerYields
+		}
+	}
+	r := e.start(ch, e.prepare(job))
+	e.patience = 0
+	_, err := e.finish(ctx, r)
 	e.leave()
 	return err
 }

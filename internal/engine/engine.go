@@ -53,9 +53,11 @@ type Engine struct {
 
 	Config
 	window     int // bytes of eager messages that a peer may have unreceived here
+	repayAt    int
 	eagerLimit int
 
 	peers    []*peerPage
+	recent   *peer   // the last one looked up
 	backlog  []*peer // those with frames waiting for room
 	departed bool    // some peer is gone
 	culprit  int32   // 1 + the first peer whose absence failed a call
@@ -78,10 +80,13 @@ type Engine struct {
 func New(cfg Config) *Engine {
 	e := &Engine{Config: cfg, peers: make([]*peerPage, (cfg.Size+pageSize-1)/pageSize)}
 	e.window = min(max(allWindows/cfg.Size, minWindow), maxWindow)
+	e.repayAt = e.window / 4
 	e.eagerLimit = min(e.window/4, maxEager)
 	if cfg.Unbuffered {
 		e.eagerLimit = -1
 	}
+	e.recent = &peer{id: -1}
+	e.growRequests()
 	e.startBackground()
 	return e
 }

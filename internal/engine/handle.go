@@ -138,37 +138,37 @@ func (h Handle) active() bool  { return !h.Null() && (h.r == nil || h.stale() ||
 func (r *request) watched() bool { return r.awaited || r.parent != nil }
 
 // outcome returns the outcome of a request that is not pending, and ends it if told to.
-func (h *Handle) outcome(collect bool) (o Outcome) {
+// It is not an Outcome, which is too large to travel in registers.
+func (h *Handle) outcome(collect bool) (status Status, err error) {
 	switch r := h.r; {
 	case r == nil:
-		if o.Status = Empty(); h.gen == genNobody {
-			o.Source = ProcNull
+		if status = Empty(); h.gen == genNobody {
+			status.Source = ProcNull
 		}
 	case h.stale():
-		o = Outcome{Empty(), errStale()}
+		status, err = Empty(), errStale()
 	case r.stage == idle:
-		return Outcome{Status: Empty()}
+		return Empty(), nil
+	case collect && r.awaited:
+		return Empty(), errWatched()
 	default:
-		if o.Status = r.status; r.err != nil {
-			o.Err = r.namedError()
+		if status = r.status; r.err != nil {
+			err = r.namedError()
 		}
-		if !collect {
-			return o
-		}
-		if h.persistent {
+		if collect && h.persistent {
 			r.stage = idle
-			return o
+			return status, err
+		} else if collect {
+			r.engine.recycle(r)
 		}
-		if r.awaited {
-			return Outcome{Empty(), errWatched()}
-		}
-		r.engine.recycle(r)
 	}
 	if collect {
 		*h = Handle{}
 	}
-	return o
+	return status, err
 }
+
+func outcomeOf(status Status, err error) Outcome { return Outcome{status, err} }
 
 func (r *request) namedError() error {
 	if r.channel == nil {

@@ -5,6 +5,9 @@ package engine
 // A receive is filed under its pattern and numbered; a message takes the lowest number
 // among the four patterns that it fits. A message that finds none is filed under each
 // kind of pattern that receives have used so far, so that a receive looks in one place.
+//
+// Most programs receive a peer's messages in the order that they come. So receives that
+// name a peer first wait in its own queue, and are filed only once that guess has failed.
 type matcher struct {
 	posted      table[request]
 	postedWild  int // receives in posted that have a wildcard
@@ -16,16 +19,38 @@ type matcher struct {
 	last       *Message
 }
 
+// post adds a receive, whose peer is nil if it takes any.
 func (m *matcher) post(r *request, k key) {
 	m.postedCount++
-	r.order, r.stage = m.postedCount, posted
-	m.posted.push(&r.entry, k)
-	if k.pattern() != 0 {
+	r.order, r.stage, r.entry.key = m.postedCount, posted, k
+	if r.peer != nil {
+		r.peer.unfiled.push(r)
+	} else {
+		m.file(r)
+	}
+}
+
+func (m *matcher) file(r *request) {
+	m.posted.push(&r.entry, r.entry.key)
+	if r.entry.key.pattern() != 0 {
 		m.postedWild++
 	}
 }
 
+func (m *matcher) fileAll(p *peer) {
+	for p.unfiled.first != nil {
+		m.file(p.unfiled.pop())
+	}
+}
+
 func (m *matcher) unpost(r *request) {
+	if r.peer != nil {
+		m.fileAll(r.peer)
+	}
+	m.unfile(r)
+}
+
+func (m *matcher) unfile(r *request) {
 	r.stage = running
 	m.posted.remove(&r.entry)
 	if r.entry.key.pattern() != 0 {
@@ -34,10 +59,15 @@ func (m *matcher) unpost(r *request) {
 }
 
 // takeReceive removes and returns the oldest receive that fits an envelope, if any.
-func (m *matcher) takeReceive(k key) *request {
-	if m.posted.keys == 0 {
+func (m *matcher) takeReceive(p *peer, channel uint64, tag int32) *request {
+	if r := p.unfiled.first; r != nil && m.posted.keys == 0 && r.entry.key.channel == channel && r.tag == tag {
+		p.unfiled.first, r.next, r.stage = r.next, nil, running
+		return r
+	}
+	if m.fileAll(p); m.posted.keys == 0 {
 		return nil
 	}
+	k := key{channel, p.id, tag}
 	link := m.posted.find(k)
 	best := *link
 	if m.postedWild == 0 {
@@ -56,7 +86,7 @@ func (m *matcher) takeReceive(k key) *request {
 	if best == nil {
 		return nil
 	}
-	m.unpost(best.owner)
+	m.unfile(best.owner)
 	return best.owner
 }
 

@@ -18,9 +18,10 @@ func TestMatcherAgreesWithPlainLists(t *testing.T) {
 	rapid.Check(t, func(t *rapid.T) {
 		var m matcher
 		var pool messagePool
+		peers := []peer{{id: 0}, {id: 1}, {id: 2}}
 		var receives []*request
 		var messages []*Message
-		tags := rapid.SampledFrom([]int32{1, 3, 200}).Draw(t, "tags")
+		tags := rapid.SampledFrom([]int32{0, 1, 3, 200}).Draw(t, "tags")
 		draw := func(t *rapid.T, wild bool) key {
 			k := key{rapid.Uint64Range(0, 1).Draw(t, "channel"), rapid.Int32Range(0, 2).Draw(t, "peer"), rapid.Int32Range(0, tags).Draw(t, "tag")}
 			if wild {
@@ -30,7 +31,7 @@ func TestMatcherAgreesWithPlainLists(t *testing.T) {
 		}
 		arrive := func(t *rapid.T) {
 			k := draw(t, false)
-			got := m.takeReceive(k)
+			got := m.takeReceive(&peers[k.peer], k.channel, k.tag)
 			if i := slices.IndexFunc(receives, func(r *request) bool { return fits(r.entry.key, k) }); i >= 0 {
 				if got != receives[i] {
 					t.Fatalf("message %v did not take receive %d", k, i)
@@ -61,7 +62,9 @@ func TestMatcherAgreesWithPlainLists(t *testing.T) {
 				t.Fatalf("receive %v took message %v", k, got.key())
 			}
 			r := new(request)
-			r.entry.owner = r
+			if r.entry.owner, r.tag = r, k.tag; k.peer != AnySource {
+				r.peer = &peers[k.peer]
+			}
 			m.post(r, k)
 			receives = append(receives, r)
 		}

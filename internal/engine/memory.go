@@ -58,6 +58,11 @@ func (e *Engine) Free(p unsafe.Pointer) error {
 	return nil
 }
 
+// direct reports whether a peer can reach a buffer.
+func (e *Engine) direct(p *peer, data []byte) bool {
+	return len(e.owned) > 0 && e.locate(p, data).block != 0
+}
+
 // locate returns where a peer can find a buffer, if it can.
 func (e *Engine) locate(p *peer, data []byte) address {
 	if len(e.owned) == 0 || !p.local || len(data) < directFrom {

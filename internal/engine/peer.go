@@ -14,15 +14,16 @@ type peerPage [pageSize]*peer
 // A peer is this engine's state for one other rank.
 type peer struct {
 	link    transport.Link
-	credit  int   // bytes of eager messages that may still be sent
-	busy    bool  // in the backlog; new frames must queue
-	local   bool  // served by the Local transport
-	gone    bool  // after its last frame
-	id      int32 // its rank in the world
-	culprit int32 // what it gave as its Engine.culprit on leaving
-	death   error // why it is gone, unless it closed its session
-	absent  error // why it is gone, if it may have done either
-	deemed  bool  // another rank has said that it is dead
+	tap     transport.Tap // or nil
+	credit  int           // bytes of eager messages that may still be sent
+	busy    bool          // in the backlog; new frames must queue
+	local   bool          // served by the Local transport
+	gone    bool          // after its last frame
+	id      int32         // its rank in the world
+	culprit int32         // what it gave as its Engine.culprit on leaving
+	death   error         // why it is gone, unless it closed its session
+	absent  error         // why it is gone, if it may have done either
+	deemed  bool          // another rank has said that it is dead
 
 	// Frames that wait for room, in the order of their priority.
 	writing   *request // owns the frame that is partly written
@@ -32,6 +33,8 @@ type peer struct {
 	streams   queue
 	staged    control // keeps a control's payload off the stack, from which it would escape
 
+	unfiled queue // receives from it; see matcher
+
 	// The frame that is partly read goes to a request or to a message.
 	reading *request
 	filling *Message
@@ -40,17 +43,21 @@ type peer struct {
 }
 
 func (e *Engine) peer(id int) *peer {
-	if page := e.peers[uint(id)/pageSize]; page != nil {
-		if p := page[uint(id)%pageSize]; p != nil {
-			return p
-		}
+	if int(e.recent.id) != id {
+		e.lookUp(id)
 	}
-	return e.meet(id, true)
+	return e.recent
+}
+
+func (e *Engine) lookUp(id int) {
+	if e.recent = e.knownPeer(id); e.recent == nil {
+		e.recent = e.meet(id, true)
+	}
 }
 
 func (e *Engine) knownPeer(id int) *peer {
-	if page := e.peers[id/pageSize]; page != nil {
-		return page[id%pageSize]
+	if page := e.peers[uint(id)/pageSize]; page != nil {
+		return page[uint(id)%pageSize]
 	}
 	return nil
 }

@@ -16,14 +16,11 @@ import (
 const (
 	spinPolls       = 256 // some 10 µs
 	remoteSpinPolls = 64  // as long, when every poll is a system call
+	lingerPauses    = 64
+	lingerYields    = 2
 	// It sleeps after both of these, since one yield lasts long on a crowded host.
 	yieldPolls = 64
 	yieldTime  = time.Millisecond
-
-	// Polling the slot that a sender is about to write slows it down, so one that waits for
-	// many messages looks less often.
-	messagesPerPause = 3
-	mostPauses       = 16
 
 	// Remote transports are polled this many times after their last use, and otherwise
 	// once in coldPolls.
@@ -94,6 +91,14 @@ func (e *Engine) giveWay() {
 		runtime.Gosched()
 	}
 	e.lock()
+}
+
+// mayLinger reports whether a blocking call may watch just the one word that it waits for,
+// for a moment, before it polls everything. Now and then it may not, so that calls which
+// always succeed that way do not starve the rest.
+func (e *Engine) mayLinger() bool {
+	e.polls++
+	return e.leader == nil && len(e.backlog)|e.readyRuns == 0 && e.polls%coldPolls != 0
 }
 
 // touch notes the use of a peer.
@@ -202,11 +207,6 @@ func (e *Engine) spin(ctx context.Context, r *request) bool {
 		switch {
 		case e.readied || e.mu.Wanted():
 			e.giveWay()
-		case r.pending >= 2*messagesPerPause && yields < 0:
-			for range min(r.pending/messagesPerPause, mostPauses) {
-				sys.Pause()
-				idle++
-			}
 		case idle < 0:
 		case yields < 0:
 			sys.Pause()

@@ -11,9 +11,37 @@ import (
 // Recv receives a message.
 func (e *Engine) Recv(ctx context.Context, ch *Channel, buf datatype.Buffer, from, tag int) (Status, error) {
 	e.lock()
+	if from != AnySource && e.mayLinger() && !e.Crowded && e.first == nil && e.posted.keys == 0 {
+		if status := e.snatch(e.peer(ch.Peers.Peer(from)), ch, buf, tag); status.Source >= 0 {
+			e.leave()
+			return status, nil
+		}
+	}
 	status, err := e.finish(ctx, e.receive(ch, buf, from, tag))
 	e.leave()
 	return status, err
+}
+
+// snatch is the shortcut of a blocking receive that no other receive or message can be
+// ahead of: if the peer's next frame comes soon and is the one, it needs no request.
+// Otherwise snatch changes nothing, and returns an empty status.
+func (e *Engine) snatch(p *peer, ch *Channel, buf datatype.Buffer, tag int) Status {
+	if p.tap == nil && p.local {
+		p.tap = e.Local.Tap(int(p.id))
+	}
+	room, _ := buf.Contiguous()
+	if p.tap == nil || p.gone || p.unfiled.first != nil {
+		return Empty()
+	}
+	h, data := p.tap.Peek(lingerPauses)
+	if h == nil || h.Kind != eagerFrame || h.Context != ch.ID || int(h.Tag) != tag && tag != AnyTag || len(data) > len(room) {
+		return Empty()
+	}
+	status := Status{Source: int(h.Source), Tag: int(h.Tag), Bytes: len(data)}
+	copy(room, data)
+	p.tap.Skip()
+	e.repay(p, len(data))
+	return status
 }
 
 // Irecv starts to receive a message.
@@ -29,7 +57,9 @@ func (e *Engine) receive(ch *Channel, buf datatype.Buffer, from, tag int) *reque
 	r.channel, r.rank, r.tag = ch, int32(from), int32(tag)
 	r.setBuffer(buf)
 	k := e.aim(r)
-	if m := e.findMessage(k); m != nil && e.closed == nil {
+	if e.first == nil && r.peer != nil && !r.peer.gone {
+		e.post(r, k)
+	} else if m := e.findMessage(k); m != nil && e.closed == nil {
 		e.takeMessage(m)
 		e.adopt(r, m)
 	} else if err := e.hopeless(r); err != nil {
@@ -57,8 +87,7 @@ func (e *Engine) aim(r *request) key {
 // matched records which message a receive gets.
 func (r *request) matched(p *peer, source, tag int32, size int) {
 	r.peer, r.end = p, size
-	r.status = Status{Source: int(source), Tag: int(tag), Bytes: size}
-	if size > r.size {
+	if r.status.Source, r.status.Tag, r.status.Bytes = int(source), int(tag), size; size > r.size {
 		r.truncated()
 	}
 }
@@ -96,7 +125,7 @@ func (e *Engine) adopt(r *request, m *Message) {
 
 // repay frees the part of the window that an eager message took.
 func (e *Engine) repay(p *peer, size int) {
-	if p.owed += size + messageOverhead; p.owed >= e.window/4 {
+	if p.owed += size + messageOverhead; p.owed >= e.repayAt {
 		e.returnCredit(p)
 	}
 }

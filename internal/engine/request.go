@@ -93,15 +93,14 @@ type operation struct {
 
 func (e *Engine) newRequest(k kind) *request {
 	r := e.freeRequests
-	if r == nil {
-		r = e.growRequests()
+	e.freeRequests, r.next, r.kind = r.next, nil, k
+	if e.freeRequests == nil {
+		e.growRequests()
 	}
-	e.freeRequests, r.next = r.next, nil
-	r.kind = k
 	return r
 }
 
-func (e *Engine) growRequests() *request {
+func (e *Engine) growRequests() {
 	batch := make([]request, 16)
 	for i := range batch {
 		r := &batch[i]
@@ -109,7 +108,6 @@ func (e *Engine) growRequests() *request {
 		r.next, e.freeRequests = e.freeRequests, r
 		e.requests = append(e.requests, r)
 	}
-	return e.freeRequests
 }
 
 func (e *Engine) recycle(r *request) {
@@ -126,6 +124,9 @@ func (r *request) setBuffer(b datatype.Buffer) {
 	r.data, r.dense = b.Contiguous()
 }
 
+// shortCopy is the size up to which plain vector loads read a peer's lines fastest.
+const shortCopy = 4 << 10
+
 // store puts received bytes at an offset of the buffer, dropping those beyond its end.
 func (r *request) store(offset int, data []byte) {
 	if offset >= r.size {
@@ -135,7 +136,7 @@ func (r *request) store(offset int, data []byte) {
 	case !r.dense:
 		r.buffer.Unpack(offset, data[:min(len(data), r.size-offset)])
 	case unsafe.SliceData(data) == &r.data[offset]: // a transport has filled its Window
-	case len(data) <= 4<<10:
+	case len(data) <= shortCopy:
 		copy(r.data[offset:], data)
 	default:
 		sys.Copy(r.data[offset:], data)
@@ -145,17 +146,16 @@ func (r *request) store(offset int, data []byte) {
 func (r *request) finished() bool { return r.stage >= completed }
 
 func (e *Engine) complete(r *request) {
-	r.stage = completed
-	if r.parked {
-		e.unpark(r)
-	}
-	if r.parent != nil || r.detached {
+	if r.stage = completed; r.parent != nil || r.parked || r.detached {
 		e.passOn(r)
 	}
 }
 
-// passOn tells those that count a completed request.
+// passOn tells those that wait for a completed request, or count it.
 func (e *Engine) passOn(r *request) {
+	if r.parked {
+		e.unpark(r)
+	}
 	parent := r.parent
 	r.parent = nil
 	if parent != nil && !parent.finished() {

@@ -48,9 +48,9 @@ func (e *Engine) send(ch *Channel, buf datatype.Buffer, to, tag int, mode Mode) 
 	p := e.peer(ch.Peers.Peer(to))
 	data, dense := buf.Contiguous()
 	taken, begun := 0, false
-	if dense && mode == Standard && !p.busy && e.eager(p, data, len(data)) {
+	if dense && mode == Standard && !p.busy && e.affordable(p, len(data)) && !e.direct(p, data) {
 		e.touch(p)
-		if taken, begun = p.link.Begin(envelope(eagerFrame, ch, tag, len(data)), data); begun {
+		if taken, begun = p.link.Begin(transport.Header{Kind: eagerFrame, Context: ch.ID, Source: int32(ch.Rank), Tag: int32(tag), Len: uint32(len(data))}, data); begun {
 			p.credit -= len(data) + messageOverhead
 			if taken == len(data) {
 				return nil
@@ -84,17 +84,17 @@ func envelope(kind uint32, ch *Channel, tag, size int) transport.Header {
 	return transport.Header{Kind: kind, Context: ch.ID, Source: int32(ch.Rank), Tag: int32(tag), Len: uint32(size)}
 }
 
-// eager reports whether a standard send may go without an offer. A peer that is gone has
+// affordable reports whether a message may go without an offer. A peer that is gone has
 // no credit.
-func (e *Engine) eager(p *peer, data []byte, size int) bool {
-	return size <= e.eagerLimit && size+messageOverhead <= p.credit &&
-		(size < directFrom || e.locate(p, data).block == 0)
+func (e *Engine) affordable(p *peer, size int) bool {
+	return size <= e.eagerLimit && size+messageOverhead <= p.credit
 }
 
 // writeEnvelope sends the first frame of a message, unless the link is full.
 func (e *Engine) writeEnvelope(p *peer, r *request) bool {
 	e.touch(p)
-	if size := r.size; r.mode == Standard && e.eager(p, r.data, size) {
+	at := e.locate(p, r.data)
+	if size := r.size; r.mode == Standard && e.affordable(p, size) && at.block == 0 {
 		r.end = size
 		if !e.beginFrame(p, r, envelope(eagerFrame, r.channel, int(r.tag), size)) {
 			return false
@@ -102,7 +102,6 @@ func (e *Engine) writeEnvelope(p *peer, r *request) bool {
 		p.credit -= size + messageOverhead
 		return true
 	}
-	at := e.locate(p, r.data)
 	p.staged.header = envelope(offerFrame, r.channel, int(r.tag), 0)
 	p.staged.setWords(uint64(r.size), uint64(r.id), at.block, uint64(at.offset))
 	if !e.writeControl(p, &p.staged) {

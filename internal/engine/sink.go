@@ -17,8 +17,7 @@ func (s *sink) Frame(from int, h transport.Header, data []byte) bool {
 	switch {
 	case p.gone:
 	case h.Kind == eagerFrame:
-		size, k := int(h.Len), key{h.Context, p.id, h.Tag}
-		r := e.takeReceive(k)
+		r, size := e.takeReceive(p, h.Context, h.Tag), int(h.Len)
 		if r == nil {
 			m := e.newMessage(size)
 			m.data = append(m.data, data...)
@@ -29,9 +28,14 @@ func (s *sink) Frame(from int, h transport.Header, data []byte) bool {
 			break
 		}
 		r.matched(p, h.Source, h.Tag, size)
-		p.unread = size
-		e.fill(p, r, data)
 		e.repay(p, size)
+		if size == len(data) && size <= len(r.data) && size <= shortCopy {
+			copy(r.data, data)
+			e.complete(r)
+		} else {
+			p.unread = size
+			e.fill(p, r, data)
+		}
 	default:
 		if !e.interpret(p, h, data) {
 			e.bury(p, fmt.Errorf("it sent a frame of kind %d that makes no sense here", h.Kind))
@@ -195,7 +199,7 @@ func (e *Engine) openOffer(p *peer, id uint32) *request {
 }
 
 func (e *Engine) offered(p *peer, h transport.Header, size int, o offer) {
-	if r := e.takeReceive(key{h.Context, p.id, h.Tag}); r != nil {
+	if r := e.takeReceive(p, h.Context, h.Tag); r != nil {
 		r.matched(p, h.Source, h.Tag, size)
 		e.accept(p, r, o)
 		return

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/tutti-mpi/tutti/internal/fault"
+	"github.com/tutti-mpi/tutti/internal/sys"
 )
 
 // Wait waits for the request and collects its outcome. If ctx ends first, the request
@@ -12,7 +13,7 @@ import (
 func (h *Handle) Wait(ctx context.Context) (Status, error) {
 	r := h.r
 	if r == nil {
-		return h.outcome(true).Status, nil
+		return h.outcome(true)
 	}
 	e := r.engine
 	e.lock()
@@ -28,8 +29,7 @@ func (h *Handle) Wait(ctx context.Context) (Status, error) {
 			return Empty(), err
 		}
 	}
-	o := h.outcome(true)
-	return o.Status, o.Err
+	return h.outcome(true)
 }
 
 // Test polls once if need be, and reports whether the request is complete. If so it
@@ -45,7 +45,7 @@ func (h *Handle) Test(collect bool) (o Outcome, done bool) {
 			}
 		}
 	}
-	return h.outcome(collect), true
+	return outcomeOf(h.outcome(collect)), true
 }
 
 // A cursor holds the lock of one engine at a time while it walks over handles, which may
@@ -57,10 +57,14 @@ func (c *cursor) visit(h Handle) bool {
 	if h.r == nil || h.r.engine == c.e {
 		return false
 	}
-	c.end()
-	c.e = h.r.engine
-	c.e.lock()
+	c.move(h.r.engine)
 	return true
+}
+
+func (c *cursor) move(to *Engine) {
+	c.end()
+	c.e = to
+	to.lock()
 }
 
 func (c *cursor) end() {
@@ -79,27 +83,47 @@ func WaitAll(ctx context.Context, handles []Handle, out []Outcome) (first error)
 	for i := range handles {
 		h := &handles[i]
 		c.visit(*h)
+		if left := len(handles) - i; left >= manyRequests && h.pending() {
+			c.e.skim(h.r, left)
+		}
 		if !stopped && h.pending() {
 			if err := c.e.awaitSet(ctx, handles[i:], true); err != nil {
 				first = err
 			}
 			stopped = h.pending()
 		}
-		o := Outcome{Empty(), fault.Pending}
+		status, err := Empty(), error(fault.Pending)
 		if !h.pending() {
-			if o = h.outcome(true); o.Err != nil {
-				stopped = stopped || fatal(o.Err)
-				if first == nil {
-					first = o.Err
+			if status, err = h.outcome(true); err != nil {
+				if stopped = stopped || fatal(err); first == nil {
+					first = err
 				}
 			}
 		}
 		if out != nil {
-			out[i] = o
+			out[i].Status, out[i].Err = status, err
 		}
 	}
 	c.end()
 	return first
+}
+
+const manyRequests = 4
+
+// skim polls briefly for the first of many requests, so that they can be collected while the
+// rest come. The more are left the less often it looks, because polling the slot that a
+// sender is about to write slows the sender down.
+func (e *Engine) skim(r *request, left int) {
+	if e.Crowded || e.leader != nil || e.closed != nil {
+		return
+	}
+	for budget := lingerPauses; budget > 0 && !r.finished() && !e.mu.Wanted(); {
+		for range min(left/3, 12) {
+			sys.Pause()
+			budget--
+		}
+		e.poll()
+	}
 }
 
 // awaitSet waits for one or all of this engine's pending requests among the handles, or
@@ -153,7 +177,7 @@ func TestAll(handles []Handle, out []Outcome, collect bool) (done bool, first er
 	}
 	for i := range handles {
 		c.visit(handles[i])
-		o := handles[i].outcome(collect)
+		o := outcomeOf(handles[i].outcome(collect))
 		if first == nil {
 			first = o.Err
 		}
@@ -190,7 +214,7 @@ func Some(ctx context.Context, handles []Handle, s Search) (found int, active bo
 			}
 			if h.active() {
 				if active = true; !h.pending() {
-					s.Found(i, h.outcome(s.Collect))
+					s.Found(i, outcomeOf(h.outcome(s.Collect)))
 					found++
 				}
 			}

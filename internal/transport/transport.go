@@ -110,12 +110,23 @@ type Block struct {
 	Bytes []byte
 }
 
+// A Tap lets a receiver that waits for one peer watch it alone, without Poll.
+type Tap interface {
+	// Peek looks a number of times, pausing in between, for a frame that has come whole.
+	// It returns a nil header if there is none; Poll delivers what Peek passes by.
+	Peek(times int) (*Header, []byte)
+	// Skip consumes the frame that Peek has just returned.
+	Skip()
+}
+
 // A Local transport serves the peers of one host, this process among them.
 type Local interface {
 	Transport
 	Memory
 	// Members is the number of peers that it reaches.
 	Members() int
+	// Tap returns the tap on a peer's frames, or nil before the first has been delivered.
+	Tap(peer int) Tap
 	// Wake ends the Wait of a peer that is armed, so that it looks at shared memory again.
 	Wake(peer int)
 	// Yield offers the processor to the other members. It needs no lock.

@@ -3,6 +3,7 @@ package ring
 import (
 	"slices"
 
+	"github.com/tutti-mpi/tutti/internal/sys"
 	"github.com/tutti-mpi/tutti/internal/transport"
 )
 
@@ -38,46 +39,82 @@ func (r *reader) ready() bool { return r.next.seq.Load() == r.expected }
 // sink wants more.
 func (r *reader) deliver() (more bool) {
 	for range laneSlots {
-		s := r.next
-		var data []byte
-		switch n, at := s.size&sizeMask, s.place(); {
-		case s.size&(inBuffer|inBaton) == 0:
-			data = s.body[:n]
-		case s.size&inBaton != 0:
-			if data = r.batonAt(at); data == nil {
-				return true
-			}
-			data = data[at.offset : at.offset+n]
-		default:
-			if at.block != r.buffer.ID && !r.switchBuffer(at) {
-				return true
-			}
-			data = r.buffer.Bytes[at.offset : at.offset+n]
-			r.owed += int(n) * r.weight
-		}
-		if s.size&continued == 0 {
+		s, data := r.next, r.piece()
+		switch {
+		case data == nil:
+			return true
+		case s.size&continued == 0:
 			more = r.t.sink.Frame(r.peer, s.header, data)
-		} else {
+		default:
 			more = r.t.sink.More(r.peer, data)
 		}
-		if s.size&handover != 0 {
-			r.batons.receive(s.place().baton)
-		}
-		if r.owed += maxBuffer / laneSlots; r.owed >= maxBuffer/4 {
-			r.owed = 0
-			r.lane.read.Store(r.expected)
-			r.t.rouse(r.member, &r.t.roster.Seats[r.member])
-		}
-		r.expected++
-		if r.index++; r.index == laneSlots {
-			r.index = 0
-		}
-		r.next = &r.lane.slots[r.index]
-		if !more || !r.ready() {
+		if r.Skip(); !more || !r.ready() {
 			break
 		}
 	}
 	return more
+}
+
+// Peek implements transport.Tap.
+func (r *reader) Peek(times int) (*transport.Header, []byte) {
+	s, expected := r.next, r.expected
+	for s.seq.Load() != expected {
+		if times--; times <= 0 {
+			return nil, nil
+		}
+		sys.Pause()
+	}
+	if s.size&(continued|sizeMask) == s.header.Len {
+		if data := r.piece(); data != nil {
+			return &s.header, data
+		}
+	}
+	return nil, nil
+}
+
+// piece returns the bytes of the next slot, or nil if they cannot be mapped.
+func (r *reader) piece() []byte {
+	if s := r.next; s.size&(inBuffer|inBaton) == 0 {
+		return s.body[:s.size&sizeMask]
+	}
+	return r.outside()
+}
+
+func (r *reader) outside() (data []byte) {
+	size, at := r.next.size, r.next.place()
+	if size&inBaton != 0 {
+		data = r.batonAt(at)
+	} else if at.block == r.buffer.ID || r.switchBuffer(at) {
+		data = r.buffer.Bytes
+	}
+	if data == nil {
+		return nil
+	}
+	return data[at.offset : at.offset+size&sizeMask]
+}
+
+// Skip implements transport.Tap. It moves on to the next slot.
+func (r *reader) Skip() {
+	if size := r.next.size; size&inBuffer != 0 {
+		r.owed += int(size&sizeMask) * r.weight
+	} else if size&handover != 0 {
+		r.batons.receive(r.next.place().baton)
+	}
+	r.expected++
+	if r.index++; r.index >= laneSlots {
+		r.index = 0
+	}
+	r.next = &r.lane.slots[r.index]
+	if r.owed += maxBuffer / laneSlots; r.owed >= maxBuffer/4 {
+		r.owed = 0
+		r.lane.read.Store(r.expected - 1)
+		r.t.rouse(r.member, &r.t.roster.Seats[r.member])
+	}
+}
+
+// Tap implements transport.Local.
+func (t *Transport) Tap(peer int) transport.Tap {
+	return t.taps[peer]
 }
 
 func (r *reader) switchBuffer(at *place) bool {
@@ -106,7 +143,7 @@ func (t *Transport) emptyInbox() {
 			l := laneIn(block)
 			member := int(l.writer)
 			r = &reader{t: t, lane: l, block: block, next: &l.slots[0], expected: 1, member: member, peer: t.members.Peer(member), batons: t.batonsWith(member)}
-			t.readers[id] = r
+			t.readers[id], t.taps[r.peer] = r, r
 		}
 		t.polled = append(t.polled, r)
 		id = r.lane.next.Load()

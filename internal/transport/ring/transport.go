@@ -46,7 +46,8 @@ type Transport struct {
 	departures uint32 // the roster's count when the seats were last read
 	failure    error  // why this member can go on no longer
 
-	readers  map[uint64]*reader // by the block id of their lane
+	readers  map[uint64]*reader    // by the block id of their lane
+	taps     map[int]transport.Tap // the same, by peer
 	writers  []*writer
 	batons   map[int]*batons // by member
 	buffered int             // bytes of the buffers and batons that this member has made
@@ -62,7 +63,7 @@ type Transport struct {
 func New(host Host, roster Roster, members *group.Group, self int) *Transport {
 	t := &Transport{
 		Host: host, roster: roster, seat: &roster.Seats[self], self: self, members: members,
-		readers: map[uint64]*reader{}, batons: map[int]*batons{}, reported: map[int]bool{}, stop: make(chan struct{}),
+		readers: map[uint64]*reader{}, taps: map[int]transport.Tap{}, batons: map[int]*batons{}, reported: map[int]bool{}, stop: make(chan struct{}),
 	}
 	t.seat.state.Store(present)
 	return t

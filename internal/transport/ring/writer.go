@@ -54,7 +54,8 @@ func (w *writer) Begin(h transport.Header, data []byte) (int, bool) {
 	w.frame, w.written = int(h.Len), 0
 	if h.Len <= transport.Whole {
 		s := &w.lane.slots[w.index]
-		s.header, s.size = h, uint32(len(data))
+		s.setHeader(&h)
+		s.size = uint32(len(data))
 		copy(s.body[:], data)
 		w.publish(s, w.head)
 		return len(data), true
@@ -147,7 +148,7 @@ func (w *writer) put(h *transport.Header, data []byte) (int, bool) {
 		}
 	}
 	if h != nil {
-		s.header = *h
+		s.setHeader(h)
 	} else {
 		flags |= continued
 	}
