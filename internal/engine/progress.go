@@ -2,6 +2,7 @@ package engine
 
 import (
 	"context"
+	"math/rand/v2"
 	"runtime"
 	"slices"
 	"sync"
@@ -21,6 +22,12 @@ const (
 	// It sleeps after both of these, since one yield lasts long on a crowded host.
 	yieldPolls = 64
 	yieldTime  = time.Millisecond
+
+	// A yield that takes switchTime has run another thread. If that goes on although there are
+	// processors enough, this one moves to another, but not too often.
+	switchTime    = 1200 * time.Nanosecond
+	sureOfSharing = 6
+	hopPeriod     = 2 * time.Millisecond
 
 	// Remote transports are polled this many times after their last use, and otherwise
 	// once in coldPolls.
@@ -46,6 +53,8 @@ type scheduler struct {
 	polls     uint32
 	wakeups   uint32 // times that a waiter has gone to sleep
 	heat      int
+	sharing   int // rises with each yield that runs another thread, and falls with the others
+	nextHop   time.Time
 	unserved  bool // the background goroutine is the one polling
 	fruitless int  // Test and Iprobe calls in a row that found nothing
 	leaving   bool
@@ -98,7 +107,7 @@ func (e *Engine) giveWay() {
 // always succeed that way do not starve the rest.
 func (e *Engine) mayLinger() bool {
 	e.polls++
-	return e.leader == nil && len(e.backlog)|e.readyRuns == 0 && e.polls%coldPolls != 0
+	return e.leader == nil && len(e.backlog)|e.readyRuns == 0 && e.polls%coldPolls != 0 && e.sharing < sureOfSharing
 }
 
 // touch notes the use of a peer.
@@ -144,16 +153,37 @@ func (e *Engine) progress() bool {
 func (e *Engine) pollOnce() {
 	if e.progress() {
 		e.fruitless = 0
-	} else if e.fruitless++; e.fruitless > spinPolls || e.Crowded && e.fruitless > 1 {
+	} else if e.fruitless++; e.fruitless > spinPolls || e.takesTurns() && e.fruitless > 1 {
 		e.yield()
 	}
 }
 
 func (e *Engine) yield() {
 	e.unlock()
+	if e.Crowded {
+		e.Local.Yield()
+		e.lock()
+		return
+	}
+	start := time.Now()
 	e.Local.Yield()
+	shared := time.Since(start) > switchTime
 	e.lock()
+	if !shared {
+		e.sharing = max(e.sharing-1, 0)
+		return
+	}
+	// The two threads must not both go, so the moment is left to chance.
+	if e.sharing = min(e.sharing+2, 2*sureOfSharing); e.takesTurns() && start.After(e.nextHop) && rand.N(4) == 0 {
+		e.nextHop = start.Add(hopPeriod)
+		e.unlock()
+		sys.Hop()
+		e.lock()
+	}
 }
+
+// takesTurns reports whether spinning would only keep another thread from the processor.
+func (e *Engine) takesTurns() bool { return e.Crowded || e.sharing >= sureOfSharing }
 
 // await returns when the request has completed, or with an error when ctx ends.
 func (e *Engine) await(ctx context.Context, r *request) (err error) {
@@ -187,7 +217,7 @@ func canceled(ctx context.Context) error {
 // It reports false if ctx has ended.
 func (e *Engine) spin(ctx context.Context, r *request) bool {
 	spins := spinPolls
-	if e.Crowded {
+	if e.takesTurns() {
 		spins = 0
 	} else if e.heat > 0 && len(e.Remote) > 0 {
 		spins = remoteSpinPolls

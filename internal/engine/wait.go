@@ -114,11 +114,11 @@ const manyRequests = 4
 // rest come. The more are left the less often it looks, because polling the slot that a
 // sender is about to write slows the sender down.
 func (e *Engine) skim(r *request, left int) {
-	if e.Crowded || e.leader != nil || e.closed != nil {
+	if e.takesTurns() || e.leader != nil || e.closed != nil {
 		return
 	}
 	for budget := lingerPauses; budget > 0 && !r.finished() && !e.mu.Wanted(); {
-		for range min(left/3, 12) {
+		for range min(1+left/4, lingerPauses/4) {
 			sys.Pause()
 			budget--
 		}

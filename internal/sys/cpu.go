@@ -3,3 +3,6 @@ package sys
 
 // CacheLine is the unit in which processors exchange memory.
 const CacheLine = 64
+
+// ClaimedLines is how many lines Claim fetches.
+const ClaimedLines = 8

@@ -5,7 +5,7 @@ import "unsafe"
 // Pause tells the processor that the caller is spinning.
 func Pause()
 
-// Claim starts fetching, for writing, the cache lines of the n bytes at p.
+// Claim starts fetching, for writing, the ClaimedLines cache lines at p.
 //
 //go:noescape
-func Claim(p unsafe.Pointer, n int)
+func Claim(p unsafe.Pointer)

@@ -5,14 +5,17 @@ TEXT ·Pause(SB), NOSPLIT, $0-0
 	PAUSE
 	RET
 
-// func Claim(p unsafe.Pointer, n int)
-TEXT ·Claim(SB), NOSPLIT, $0-16
-	MOVQ p+0(FP), AX
-	MOVQ n+8(FP), CX
+#define PREFETCHW_AX(offset) BYTE $0x0f; BYTE $0x0d; BYTE $0x88; LONG $(offset)
 
-line:
-	BYTE $0x0f; BYTE $0x0d; BYTE $0x08 // PREFETCHW (AX)
-	ADDQ $64, AX
-	SUBQ $64, CX
-	JG   line
+// func Claim(p unsafe.Pointer)
+TEXT ·Claim(SB), NOSPLIT, $0-8
+	MOVQ p+0(FP), AX
+	PREFETCHW_AX(0)
+	PREFETCHW_AX(64)
+	PREFETCHW_AX(128)
+	PREFETCHW_AX(192)
+	PREFETCHW_AX(256)
+	PREFETCHW_AX(320)
+	PREFETCHW_AX(384)
+	PREFETCHW_AX(448)
 	RET

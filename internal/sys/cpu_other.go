@@ -7,5 +7,5 @@ import "unsafe"
 // Pause tells the processor that the caller is spinning.
 func Pause() {}
 
-// Claim starts fetching, for writing, the cache lines of the n bytes at p.
-func Claim(unsafe.Pointer, int) {}
+// Claim starts fetching, for writing, the ClaimedLines cache lines at p.
+func Claim(unsafe.Pointer) {}

@@ -12,6 +12,8 @@ const (
 	// so that the cost of a poll follows the peers in use.
 	alwaysPolled = 16
 	sweepEvery   = 1024
+
+	longestDelay = 5 // about a cache line's trip between two dies
 )
 
 // A reader is the receiving end of a lane.
@@ -28,6 +30,7 @@ type reader struct {
 	// the lane's slots or buffer.
 	owed   int
 	weight int    // of a byte in the buffer
+	delay  int    // pauses before Peek's first look
 	swept  uint32 // expected at the last sweep
 
 	block, buffer transport.Block
@@ -56,13 +59,26 @@ func (r *reader) deliver() (more bool) {
 }
 
 // Peek implements transport.Tap.
+//
+// A look that comes just before a reply is written takes the slot's line from its writer,
+// who must then fetch it back. So a reader that has been having to wait looks later.
 func (r *reader) Peek(times int) (*transport.Header, []byte) {
 	s, expected := r.next, r.expected
-	for s.seq.Load() != expected {
-		if times--; times <= 0 {
+	for range r.delay {
+		sys.Pause()
+	}
+	looks := 0
+	for ; s.seq.Load() != expected; looks++ {
+		if looks == times {
+			r.delay = 0
 			return nil, nil
 		}
 		sys.Pause()
+	}
+	if looks == 0 {
+		r.delay = max(r.delay-1, 0)
+	} else if looks > 1 {
+		r.delay = min(r.delay+1, longestDelay)
 	}
 	if s.size&(continued|sizeMask) == s.header.Len {
 		if data := r.piece(); data != nil {

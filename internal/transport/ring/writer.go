@@ -17,9 +17,6 @@ const (
 	minPiece    = 4 << 10
 	maxPiece    = 32 << 10
 	stagedPiece = 16 << 10
-	// slotsAhead is how far ahead a writer claims slots, so that a burst does not wait for
-	// each line in turn.
-	slotsAhead = 8
 )
 
 // A writer is the sending end of a lane.
@@ -179,8 +176,10 @@ func (w *writer) publish(s *slot, start int) {
 		w.announce()
 	}
 	w.t.rouse(w.member, w.seat)
-	if w.limit-w.sent > slotsAhead {
-		sys.Claim(unsafe.Pointer(&w.lane.slots[(w.index+slotsAhead)%laneSlots]), 1)
+	// A burst would otherwise wait for each line in turn; the reader's prefetcher keeps
+	// taking them back, so all are claimed each time.
+	if w.limit-w.sent > sys.ClaimedLines {
+		sys.Claim(unsafe.Pointer(&w.lane.slots[min(w.index, laneSlots-sys.ClaimedLines)]))
 	}
 }
 

@@ -2,6 +2,7 @@ package sys
 
 import (
 	"math"
+	"runtime"
 	"sync/atomic"
 	"time"
 	"unsafe"
@@ -33,3 +34,21 @@ func WakeAll(word *atomic.Uint32) {
 
 // Yield lets the kernel run another thread on this processor.
 func Yield() { unix.RawSyscallNoError(unix.SYS_SCHED_YIELD, 0, 0, 0) }
+
+// Hop moves the calling thread to another of the processors that it may use, if there is
+// one. The kernel takes tens of milliseconds to part two threads that yield to each other.
+func Hop() {
+	runtime.LockOSThread()
+	defer runtime.UnlockOSThread()
+	var allowed unix.CPUSet
+	var current uint32
+	_, _, _ = unix.RawSyscall(unix.SYS_GETCPU, uintptr(unsafe.Pointer(&current)), 0, 0)
+	if unix.SchedGetaffinity(0, &allowed) != nil || allowed.Count() < 2 {
+		return
+	}
+	others := allowed
+	others.Clear(int(current))
+	if unix.SchedSetaffinity(0, &others) == nil {
+		_ = unix.SchedSetaffinity(0, &allowed) // it was allowed a moment ago
+	}
+}
