@@ -73,6 +73,9 @@ func TestOSUBenchmarks(t *testing.T) {
 				if !strings.HasSuffix(path, "barrier") {
 					argv, want = append(argv, "-m", "16384:131072", "-c"), "Pass" // -c checks the data
 				}
+				if strings.HasSuffix(path, "_mt") {
+					argv = append(argv, "-t", "2:2")
+				}
 				out := runPrebuilt(t, ranks, preload(), argv...)
 				if wantAll(t, out, want); strings.Contains(out, "Fail") {
 					t.Error(out)

@@ -22,6 +22,7 @@ static void ring(isend_function *isend, int count)
 	for (int i = 0; i < count; i++)
 		CHECK(in[i] == left + i);
 	CHECK(in[count] == 0);
+	MPI_Barrier(WORLD);
 	MPI_Sendrecv_replace_c(in, count, MPI_INT, left, 1, right, 1, WORLD, MPI_STATUS_IGNORE);
 	CHECK(memcmp(in, out, count * sizeof *in) == 0);
 	free(in);
