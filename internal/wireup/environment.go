@@ -18,16 +18,26 @@ const (
 	tuttiServer
 )
 
-// serverOf tells where PMI_FD leads. A launcher that runs inside another's job passes
-// that one's variables on, but adds some of its own.
-func serverOf(getenv func(string) string) server {
+// slurmStep returns the name that Slurm's server gives the job.
+func slurmStep(getenv func(string) string) string {
+	return getenv("SLURM_JOB_ID") + "." + getenv("SLURM_STEP_ID")
+}
+
+// mayHaveRing reports whether to speak PMI-2, which the ring exchange needs. It can only
+// guess, since a launcher that runs inside another's job passes that one's variables on.
+func mayHaveRing(getenv func(string) string) bool {
+	srun := getenv("PMI_JOBID") == slurmStep(getenv) && getenv("MPI_LOCALRANKID") == ""
+	return (srun || getenv(pmi.SocketVariable) != "") && getenv("FLUX_TASK_RANK") == ""
+}
+
+// serverOf tells a server by the name that it gives the job.
+func serverOf(job string, getenv func(string) string) server {
 	switch {
-	case getenv("PMI_HOSTNAME")+getenv("MPIR_CVAR_CH3_INTERFACE_HOSTNAME") != "": // Hydra 5 and 4
+	case !mayHaveRing(getenv):
 		return otherServer
-	case getenv(pmi.SocketVariable) != "":
+	case strings.HasPrefix(job, pmi.JobNamePrefix):
 		return tuttiServer
-	case getenv("PMI_JOBID") == getenv("SLURM_JOB_ID")+"."+getenv("SLURM_STEP_ID") &&
-		getenv("PMI_SIZE") == getenv("SLURM_STEP_NUM_TASKS") && getenv("MPI_LOCALRANKID")+getenv("FLUX_TASK_RANK") == "":
+	case job == slurmStep(getenv):
 		return slurmServer
 	}
 	return otherServer

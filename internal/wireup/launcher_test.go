@@ -38,7 +38,7 @@ func newJob(t *testing.T, kind server, hosts []int, settings ...string) *job {
 	for host := range names {
 		names[host] = fmt.Sprint("n", host)
 	}
-	name := pmi.JobNamePrefix + rand.Text()
+	name := map[server]string{otherServer: "kvs", slurmServer: "7.0", tuttiServer: pmi.JobNamePrefix + rand.Text()}[kind]
 	for host := range names {
 		j.servers = append(j.servers, pmi.NewServer(pmi.Job{Name: name, HostNames: names, Hosts: hosts, Host: host}))
 	}

@@ -95,9 +95,9 @@ type Launcher struct {
 // Connect opens a session with the launcher that the environment names, if any. It does
 // not wait for other ranks.
 func Connect(ctx context.Context, getenv func(string) string) (*Launcher, error) {
-	l := &Launcher{server: serverOf(getenv), appNum: -1, host: func(int) int { return 0 }}
+	l := &Launcher{appNum: -1, host: func(int) int { return 0 }}
 	connect := pmi.Connect
-	if l.server != otherServer {
+	if mayHaveRing(getenv) {
 		connect = pmi.Connect2
 	}
 	var err error
@@ -107,6 +107,7 @@ func Connect(ctx context.Context, getenv func(string) string) (*Launcher, error)
 	case errors.Is(err, pmi.ErrNoServer):
 		err = checkAlone(getenv, os.Args)
 	case err == nil:
+		l.server = serverOf(l.client.JobName(), getenv)
 		err = l.describe(ctx)
 	}
 	if err != nil {

@@ -5,6 +5,7 @@ package network_test
 import (
 	"context"
 	"fmt"
+	"maps"
 	"os/exec"
 	"slices"
 	"strings"
@@ -92,14 +93,46 @@ func TestSessionsOverlapAndFollowEachOther(t *testing.T) {
 	}
 }
 
+func TestHydraInsideOurJob(t *testing.T) {
+	for _, name := range []peer.Name{peer.Debian, peer.MPICH} {
+		hydra := peer.Need(t, name).Mpiexec
+		expect(t, run(t, hydra, "-iface", "lo", "-launcher", "fork", "-hosts", "localhost:2,127.0.0.1:2", program(t), "talk"), "TUTTI_INTERFACE=lo", "world of 4 on 2 hosts")
+	}
+}
+
+// TestRequestsOfALaunch reads the launcher's own count.
+func TestRequestsOfALaunch(t *testing.T) {
+	cmd := run(t, "-timing", "-launcher", "fork", "-hosts", "a,b,c,d", "-ppn", "8", program(t), "talk")
+	cmd.Env = append(cmd.Environ(), "TUTTI_INTERFACE=lo")
+	out, err := cmd.CombinedOutput()
+	if err != nil {
+		t.Fatalf("%v\n%s", err, out)
+	}
+	got := map[string]string{}
+	for line := range strings.Lines(string(out)) {
+		if fields := strings.Fields(line); len(fields) == 3 && fields[1] == "PMI" {
+			got[fields[2]] = fields[0]
+		}
+	}
+	want := map[string]string{
+		"init": "32", "fullinit": "32", "job-getid": "32", "finalize": "32",
+		"info-putnodeattr": "4", "kvs-fence": "32", "ring": "32", "info-getjobattr": "32", "info-getnodeattr": "28",
+	}
+	if !maps.Equal(got, want) {
+		t.Errorf("got %v, want %v", got, want)
+	}
+}
+
 func TestWrapperClosesDescriptors(t *testing.T) {
 	bash := peer.NeedProgram(t, "bash")
 	expect(t, run(t, "-n", "3", bash, "-c", `exec {PMI_FD}>&-; "$0" sum`, program(t)), "", "world of 3")
 }
 
 func TestNoSharedMemoryToBeHad(t *testing.T) {
-	const limited = `ulimit -f 1; exec "$0" talk` // enough for the directory only
-	expect(t, run(t, "-n", "9", "sh", "-c", limited, program(t)), "", "world of 9 on 1 hosts")
+	const limited = `ulimit -f 1; exec "$0" "$1"` // enough for the directory only
+	launch := func(task string) *exec.Cmd { return run(t, "-n", "9", "sh", "-c", limited, program(t), task) }
+	expect(t, launch("talk"), "", "world of 9 on 1 hosts")
+	expect(t, launch("ports"), "", "listening on [0100007F]")
 }
 
 func TestTwentyJobsAtOnce(t *testing.T) {

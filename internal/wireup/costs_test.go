@@ -1,0 +1,87 @@
+package wireup
+
+import (
+	"errors"
+	"testing"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/tutti-mpi/tutti/internal/setting"
+	"github.com/tutti-mpi/tutti/internal/wire"
+	"github.com/tutti-mpi/tutti/pmi"
+)
+
+func processorTime() time.Duration {
+	var usage unix.Rusage
+	_ = unix.Getrusage(unix.RUSAGE_SELF, &usage)
+	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
+}
+
+// spend runs f as the benchmark's loop, and reports the processor time of the whole process
+// for each of the units that one run has.
+func spend(b *testing.B, units float64, unit string, f func() error) {
+	before := processorTime()
+	for b.Loop() {
+		if err := f(); err != nil {
+			b.Fatal(err)
+		}
+	}
+	b.ReportMetric(float64(processorTime()-before)/float64(b.N)/units, "cpu-ns/"+unit)
+}
+
+func loopbackEmbassy(b *testing.B, first int) *embassy {
+	e, err := openEmbassy(first, &setting.Values{Interfaces: []string{"lo"}, PeerTimeout: time.Minute})
+	if err != nil {
+		b.Fatal(err)
+	}
+	return e
+}
+
+// BenchmarkCosts measures the processor times that the simulation charges.
+func BenchmarkCosts(b *testing.B) {
+	ask := func(b *testing.B, size int, units float64, unit string) {
+		e := loopbackEmbassy(b, 0)
+		to, records := &record{endpoint: e.endpoint, key: make([]byte, keySize)}, make([]byte, size)
+		gate := &wire.Gate{Keys: [][]byte{to.key}, Encrypt: true, Admit: func(conn *wire.Conn) {
+			defer conn.Close()
+			if _, err := hearQuestion(b.Context(), conn); err == nil {
+				_ = conn.SendMessage(records)
+			}
+		}}
+		gate.Serve(e.listener)
+		defer gate.Close()
+		spend(b, units, unit, func() error {
+			_, err := e.ask(b.Context(), question{to: to})
+			return err
+		})
+	}
+	b.Run("connection", func(b *testing.B) { ask(b, 100, 2, "end") })
+	b.Run("sealByte", func(b *testing.B) { ask(b, 300_000, 2*300_000, "byte") })
+	b.Run("agreement", func(b *testing.B) {
+		other := loopbackEmbassy(b, 1)
+		defer other.close()
+		spend(b, 1, "host", func() error {
+			e := loopbackEmbassy(b, 0)
+			defer e.close()
+			_, errLeft := e.neighbour(other.card().encode())
+			_, errRight := e.neighbour(other.card().encode())
+			return errors.Join(errLeft, errRight)
+		})
+	})
+	b.Run("perRank", func(b *testing.B) {
+		const hosts, perHost = 3584, 64
+		mapping, _ := pmi.ParseMapping("(vector,(0,3584,64))")
+		x := exchange{}
+		for host := range hosts {
+			x.records = append(x.records, simulatedRecord(host, perHost).encode())
+		}
+		spend(b, hosts*perHost, "rank", func() error {
+			records, errResult := x.result()
+			table, _, errCompile := compile(records, survey(mapping.Host, 0, hosts*perHost))
+			d, err := newDirectory(table)
+			d.close()
+			return errors.Join(errResult, errCompile, err)
+		})
+	})
+}
