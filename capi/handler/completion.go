@@ -9,9 +9,9 @@ import (
 	"github.com/tutti-mpi/tutti/internal/fault"
 )
 
-// report tells the program how a request ended. If collect is set and the request is not
-// persistent, it also releases the request and stores the null handle at the given address.
-func (r *Request) report(o *engine.Outcome, s status, collect bool, handle address) error {
+// report tells the program how a request ended. If the core is finished with it, report
+// also releases the request, and stores the null handle at the given address, if any.
+func (r *Request) report(o *engine.Outcome, s status, finished bool, handle address) error {
 	err, general := o.Err, r.general
 	s.set(o.Status)
 	if general != nil {
@@ -20,9 +20,11 @@ func (r *Request) report(o *engine.Outcome, s status, collect bool, handle addre
 	if err != nil {
 		err = blame(r.comm, err)
 	}
-	if collect && !r.core.Persistent() {
+	if finished {
 		requests.release(r)
-		requests.write(handle, requests.null)
+		if handle != 0 {
+			requests.write(handle, requests.null)
+		}
 		if general != nil {
 			err = cmp.Or(general.free(), err)
 		}
@@ -36,10 +38,14 @@ func mpiWait(handle array, s status) error {
 		s.setEmpty()
 		return err
 	}
+	return r.wait(s, handle.start)
+}
+
+func (r *Request) wait(s status, handle address) error {
 	var o engine.Outcome
 	core := r.core
 	o.Status, o.Err = core.Wait(forever)
-	return r.report(&o, s, true, handle.start)
+	return r.report(&o, s, core.Null(), handle)
 }
 
 func mpiTest(handle array, s status) (bool, error) {
@@ -63,7 +69,7 @@ func (r *Request) test(s status, collect bool, handle address) (bool, error) {
 	if !done {
 		return false, nil
 	}
-	return true, r.report(&o, s, collect, handle)
+	return true, r.report(&o, s, core.Null(), handle)
 }
 
 // A batch holds an array of requests for the length of one call.
@@ -111,7 +117,7 @@ func loadBatch(handles array, count int) (*batch, error) {
 func resize[T any](s []T, n int) []T { return slices.Grow(s[:0], n)[:n] }
 
 // report is Request.report for the nth outcome.
-func (b *batch) report(n int, s status, collect bool) error {
+func (b *batch) report(n int, s status) error {
 	i := n
 	if len(b.found) > 0 {
 		i = b.found[n]
@@ -124,14 +130,14 @@ func (b *batch) report(n int, s status, collect bool) error {
 	case o.Err != nil && o.Err == error(fault.Pending): //nolint:errorlint // the engine gives the bare class
 		return o.Err
 	}
-	return r.report(o, s, collect, b.handles.at(i))
+	return r.report(o, s, b.cores[i].Null(), b.handles.at(i))
 }
 
 // reportAll reports every outcome. If any is a failure, each status gets an error code.
-func (b *batch) reportAll(statuses status, collect bool) (first error) {
+func (b *batch) reportAll(statuses status) (first error) {
 	marked := 0 // the statuses below this one have their code
 	for n := range b.outcomes {
-		err := b.report(n, statuses.at(n), collect)
+		err := b.report(n, statuses.at(n))
 		if err == nil {
 			continue
 		}
@@ -162,7 +168,7 @@ func mpiWaitall(count int, handles array, statuses status) error {
 	defer batches.Put(b)
 	b.outcomes = resize(b.outcomes, count)
 	err = engine.WaitAll(forever, b.cores, b.outcomes)
-	return cmp.Or(b.reportAll(statuses, true), err)
+	return cmp.Or(b.reportAll(statuses), err)
 }
 
 func testAll(count int, handles array, statuses status, collect bool) (bool, error) {
@@ -175,7 +181,7 @@ func testAll(count int, handles array, statuses status, collect bool) (bool, err
 	if done, _ := engine.TestAll(b.cores, b.outcomes, collect); !done { // the outcomes hold any error
 		return false, nil
 	}
-	return true, b.reportAll(statuses, collect)
+	return true, b.reportAll(statuses)
 }
 
 func mpiTestall(count int, handles array, statuses status) (bool, error) {
@@ -196,7 +202,7 @@ func findAny(count int, handles array, s status, search engine.Search) (index in
 	search.Most, search.Found = 1, b.note
 	found, active, err := engine.Some(forever, b.cores, search)
 	if found > 0 {
-		return b.found[0], true, b.report(0, s, search.Collect)
+		return b.found[0], true, b.report(0, s)
 	}
 	if !active {
 		s.setEmpty()
@@ -232,7 +238,7 @@ func findSome(count int, handles, indices array, statuses status, search engine.
 	if !active || err != nil {
 		return stdUndefined, err
 	}
-	return found, cmp.Or(indices.store(b.found), b.reportAll(statuses, search.Collect))
+	return found, cmp.Or(indices.store(b.found), b.reportAll(statuses))
 }
 
 func mpiWaitsome(count int, handles, indices array, statuses status) (int, error) {

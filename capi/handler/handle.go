@@ -223,13 +223,6 @@ func (t *table[T, P]) put(at address, o P) {
 	t.write(at, t.hold(o))
 }
 
-// isLast reports whether one more release will end o's handle.
-func (t *table[T, P]) isLast(o P) bool {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	return o.header().refs == 1
-}
-
 // release undoes one hold or put. The object itself lives while anything uses it.
 func (t *table[T, P]) release(o P) {
 	header := o.header()

@@ -193,8 +193,5 @@ func mpiMrecv(p unsafe.Pointer, count int, t *Type, handle array, s status) erro
 	if err != nil {
 		return err
 	}
-	defer requests.release(r)
-	received, err := r.core.Wait(forever)
-	s.set(received)
-	return blame(r.comm, err)
+	return r.wait(s, 0)
 }

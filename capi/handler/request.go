@@ -14,7 +14,6 @@ type Request struct {
 	core    engine.Handle // null in a request that is not in use
 	comm    *Comm         // hears of its failure; may be nil
 	general *generalized
-	atEnd   func() // if not nil, runs when the request is released
 	handle  uint32
 	next    *Request
 }
@@ -75,13 +74,10 @@ func (t *requestTable) take() *Request {
 
 // release ends a request's handle.
 func (t *requestTable) release(r *Request) {
-	if r == &t.done {
+	if r == &t.done || r.core.Null() { // an array may have held its handle twice
 		return
 	}
-	if r.atEnd != nil {
-		r.atEnd()
-	}
-	r.core, r.comm, r.general, r.atEnd = engine.Handle{}, nil, nil, nil
+	r.core, r.comm, r.general = engine.Handle{}, nil, nil
 	if t.threaded.Load() {
 		t.mu.Lock()
 		defer t.mu.Unlock()
@@ -114,15 +110,6 @@ func (t *requestTable) getOrNull(word int, name string) (*Request, error) {
 }
 
 func (t *requestTable) put(at address, r *Request) { t.write(at, r.handle) }
-
-// finally makes f run when the request ends, which may be now.
-func (r *Request) finally(f func()) {
-	if r == &requests.done {
-		f()
-	} else {
-		r.atEnd = f
-	}
-}
 
 func mpiStart(r *Request) error { return blame(r.comm, r.core.Start()) }
 

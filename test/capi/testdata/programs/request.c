@@ -120,6 +120,13 @@ static void errors_in_statuses(void)
 	CHECK(statuses[0].MPI_ERROR == MPI_SUCCESS && statuses[2].MPI_ERROR == MPI_SUCCESS && in[2] == 1);
 	FAILS(statuses[1].MPI_ERROR, MPI_ERR_TRUNCATE, "8");
 	FAILS(MPI_Wait(&stale, statuses), MPI_ERR_REQUEST, "freed");
+
+	MPI_Irecv(in, 1, MPI_INT, left, 0, WORLD, &requests[0]);
+	requests[1] = requests[0];
+	MPI_Send(out, 1, MPI_INT, right, 0, WORLD);
+	CHECK(MPI_Waitall(2, requests, statuses) == MPI_ERR_IN_STATUS);
+	FAILS(statuses[1].MPI_ERROR, MPI_ERR_REQUEST, "already");
+	persistent();
 }
 
 int main(void)
