@@ -83,28 +83,33 @@ func (e *Engine) arm() (worked bool) {
 // polls, it stays unarmed and out of the way, since peers pay to wake an armed engine.
 func (e *Engine) background() {
 	sys.ReserveStack(signalRoom)
-	period := longestLook
+	period := e.longestLook()
 	look := time.NewTimer(period)
 	defer look.Stop()
-	for {
-		rung := false
+	for rung := false; ; {
 		select {
 		case <-e.stop:
 			return
 		case <-e.bell:
-			rung = true
-			e.lock()
+			rung, period = true, shortestLook/16
 		case <-look.C:
-			if !e.mu.TryLock() {
-				period = min(2*period, longestLook)
-				look.Reset(period)
-				continue
-			}
+		}
+		// Whoever holds the lock is polling, or about to leave. To wait for it would only
+		// take the processor from it.
+		locked := e.mu.TryLock()
+		for try := 0; rung && !locked && try < 16; try++ {
+			sys.Pause()
+			locked = e.mu.TryLock()
+		}
+		if !locked {
+			period = min(2*period, e.longestLook())
+			look.Reset(period)
+			continue
 		}
 		busy, quiet := e.serve(rung)
-		e.dormant = quiet
+		e.dormant, rung = quiet, false
 		e.unlock()
-		if period = min(2*period, longestLook); busy {
+		if period = min(max(2*period, shortestLook), e.longestLook()); busy {
 			period = shortestLook
 		}
 		if quiet {
@@ -113,6 +118,13 @@ func (e *Engine) background() {
 			look.Reset(period)
 		}
 	}
+}
+
+func (e *Engine) longestLook() time.Duration {
+	if e.Crowded {
+		return 4 * longestLook
+	}
+	return longestLook
 }
 
 // serve is one turn of the background goroutine. It reports whether work is waiting for

@@ -32,7 +32,7 @@ type board struct {
 
 const (
 	markLines     = 8
-	markStride    = markLines * sys.CacheLine
+	markStride    = 2 * sys.CacheLine // processors fetch lines in pairs
 	commonBuffers = 2
 	keptBoards    = 8
 )
@@ -55,7 +55,7 @@ type boardOrder struct {
 func (o *boardOrder) layout() (marks, common, size int) {
 	const header = int(unsafe.Sizeof(boardHeader{}))
 	marks = header + (4*int(o.ranks)+header-1)/header*header
-	common = marks + int(o.ranks)*markStride
+	common = marks + markLines*int(o.ranks)*markStride
 	return marks, common, common + commonBuffers*o.capacity
 }
 
@@ -173,7 +173,7 @@ func (e *Engine) dropBoard(b *board) {
 // line returns a rank's mark for a segment: from the top, the segment, the stage, and the
 // signature of the call.
 func (b *board) line(rank int, segment uint32) *atomic.Uint64 {
-	return (*atomic.Uint64)(unsafe.Add(b.marks, rank*markStride+int(segment%markLines)*sys.CacheLine))
+	return (*atomic.Uint64)(unsafe.Add(b.marks, rank*markStride+int(segment%markLines)*int(b.ranks)*markStride))
 }
 
 func markOf(segment uint32, stage int) uint64 { return uint64(segment)<<32 | uint64(stage)<<16 }

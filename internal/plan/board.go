@@ -1,8 +1,7 @@
 package plan
 
 // The algorithms for ranks that share memory. They send no messages: a rank writes to the
-// board, makes a mark, and reads what the others have marked. All reductions here combine
-// in the order of the ranks, from left to right, so they give the same bits.
+// board, makes a mark, and reads what the others have marked.
 
 // The limits come from the shared-memory and crowded rows of the benchmark.
 const (
@@ -40,9 +39,12 @@ var boardAlgorithms = []Algorithm{
 	}, Build: alltoallFlat},
 
 	{Kind: Allreduce, Name: "flat", Needs: shared, Suits: func(s *Shape) bool {
-		return flat(s) && (s.Size == 2 && s.Bytes <= 16<<10 || s.Size*s.Bytes <= 8<<10 || s.Crowded && s.Size*s.Bytes <= 64<<10)
+		return flat(s) && (s.Bytes <= 1<<10 && s.Size*s.Bytes <= 8<<10 || s.Crowded && s.Size*s.Bytes <= 64<<10)
 	}, Build: allreduceFlat},
 	{Kind: Allreduce, Name: "star", Needs: shared, Suits: func(s *Shape) bool { return s.Crowded && s.Bytes <= 1<<10 }, Build: allreduceStar},
+	{Kind: Allreduce, Name: "relay", Needs: func(s *Shape) bool { return shared(s) && s.Commutative && s.Size <= MaxStage }, Suits: func(s *Shape) bool {
+		return s.Size > 2 && s.Size <= flatCrowd && s.Bytes >= max(s.Size*(16<<10), 384<<10)
+	}, Build: allreduceRelay},
 	{Kind: Allreduce, Name: "shares", Needs: shared, Suits: func(s *Shape) bool { return flat(s) || s.Bytes >= s.Size<<10 }, Build: allreduceShares},
 	{Kind: Rooted, Name: "shares", Needs: shared, Suits: func(s *Shape) bool { return s.Size > 2 && flat(s) && s.Bytes > 16<<10 }, Build: allreduceShares},
 	{Kind: Rooted, Name: "flat", Needs: shared, Suits: func(s *Shape) bool { return s.Size > 2 && flat(s) }, Build: allreduceFlat},
@@ -55,7 +57,7 @@ func crowded(s *Shape) bool { return s.Crowded }
 // boardPiece is how much of a rank's data one segment carries: little enough to stay in
 // the caches, but more where every segment costs each rank a turn on a processor.
 func boardPiece(s *Shape, copies int) int {
-	limit := 64 << 10
+	limit := 128 << 10
 	if s.Crowded {
 		limit = 256 << 10
 	}
@@ -231,10 +233,7 @@ func allreduceStar(b *Builder, s *Shape, _ *Blocks) {
 // cache lines that it has just read.
 func allreduceShares(b *Builder, s *Shape, _ *Blocks) {
 	b.Pieces(s.Bytes, boardPiece(s, s.Size), func(off, n int) {
-		unit := max(s.Unit, 1)
-		if 64%unit == 0 && n%64 == 0 {
-			unit = 64
-		}
+		unit := shareUnit(s, n)
 		cut := bound(func(i int) int { return evenCut(i, s.Size, n, unit) })
 		stride := wholeLines(cut(1))
 		b.Segment(s.Size * (s.Size - 1) * stride)
@@ -278,4 +277,42 @@ func allreduceShares(b *Builder, s *Shape, _ *Blocks) {
 			}
 		}
 	})
+}
+
+// allreduceRelay passes each share round the ring of ranks, each of which combines its own
+// part into it, in place. Cost: up to p turns a segment, but only two passes over n bytes a
+// rank, and only n bytes of the board.
+func allreduceRelay(b *Builder, s *Shape, _ *Blocks) {
+	b.Pieces(s.Bytes, s.Piece(commonLimit/2), func(off, n int) {
+		b.Segment(n)
+		unit := shareUnit(s, n)
+		cut := bound(func(i int) int { return evenCut(i, s.Size, n, unit) })
+		input, output, sums := s.Input().Span(off, n), Dst.Span(off, n), Common.Span(0, n)
+		for turn := range s.Size {
+			share := s.ahead(-turn)
+			sum, own := cut.between(sums, share, share+1), cut.between(input, share, share+1)
+			if turn == 0 {
+				b.Copy(sum, own)
+			} else {
+				b.Await(s.ahead(-1), turn)
+				b.Reduce(sum, sum, own)
+			}
+			b.Mark(turn + 1)
+		}
+		for i := range s.Size {
+			last, share := s.ahead(-i), s.ahead(1-i)
+			if i > 0 {
+				b.Await(last, s.Size)
+			}
+			b.Copy(cut.between(output, share, share+1), cut.between(sums, share, share+1))
+		}
+	})
+}
+
+// shareUnit returns where n bytes may be cut into shares: at cache lines if possible.
+func shareUnit(s *Shape, n int) int {
+	if unit := max(s.Unit, 1); 64%unit != 0 || n%64 != 0 {
+		return unit
+	}
+	return 64
 }
