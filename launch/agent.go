@@ -3,9 +3,9 @@ package launch
 import (
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"os/signal"
+	"slices"
 	"strconv"
 	"syscall"
 	"time"
@@ -37,11 +37,44 @@ func Agent() {
 		fmt.Fprintf(os.Stderr, "%s speaks version %d of the agent protocol, and the launcher another\n", os.Args[0], protocolVersion)
 		os.Exit(CodeNotExecutable) // which makes the launcher send a copy of itself
 	}
-	if err := serveHost(os.Args[3:]); err != nil {
+	var err error
+	switch args := os.Args[3:]; {
+	case len(args) == 0:
+		err = serveHost(nil)
+	case args[0] == guardedFlag:
+		err = serveHost(args[1:])
+	default:
+		err = guard(args)
+	}
+	if err != nil {
 		fmt.Fprintln(os.Stderr, err)
 		os.Exit(CodeFailure)
 	}
 	os.Exit(0)
+}
+
+const guardedFlag = "--guarded"
+
+// guard runs a remote agent as its child, and kills what the ranks have started
+// should the agent die. For a local agent that is up to the launcher.
+func guard(args []string) error {
+	if err := reap.Adopt(); err != nil {
+		return err
+	}
+	// In a group of its own, the agent survives whatever hits the remote shell's.
+	pid, err := syscall.ForkExec(runningProgram, slices.Concat(os.Args[:3], []string{guardedFlag}, args),
+		&syscall.ProcAttr{Env: os.Environ(), Files: []uintptr{0, 1, 2}, Sys: &syscall.SysProcAttr{Setpgid: true}})
+	if err != nil {
+		return &os.PathError{Op: "exec", Path: runningProgram, Err: err}
+	}
+	status := await(pid)
+	if reap.KillDescendants(); status.Signaled() {
+		return fmt.Errorf("the agent was killed by %s", signalName(status.Signal()))
+	}
+	if status.ExitStatus() != 0 {
+		os.Exit(CodeFailure) // it has said why
+	}
+	return nil
 }
 
 // An agent runs one host's ranks, and is the parent of further agents. It owns
@@ -126,9 +159,6 @@ func (a *agent) start(p *plan) {
 		emit = a.console.write
 	}
 	a.node = newNode(p, divide(p.Subtree[1:], p.Remote.Fanout), true, a.up, emit)
-	if a.remote && p.Remote.Method == Srun { // which sends every node the copy that some node lacks
-		go io.Copy(io.Discard, os.Stdin) //nolint:errcheck // nothing is wanted of it
-	}
 	a.startRemote(a.children)
 	if err := a.startRanks(); err != nil {
 		a.mu.Lock()
@@ -211,9 +241,7 @@ func (a *agent) apply(m message) {
 	case *place:
 		server.FinishRing(pmi.Neighbours(*m))
 	case *nameReply:
-		if m.Host == a.host {
-			server.FinishName(m.ID, m.Port, m.OK)
-		}
+		server.FinishName(pmi.NameReply(*m))
 	case *dead:
 		server.MarkDead(m.Rank)
 	case *input:
@@ -239,9 +267,11 @@ func (a *agent) pmiEvent(event pmi.Event) {
 	case pmi.Segment:
 		a.report((*segment)(&e))
 	case pmi.NameRequest:
-		a.report(&nameRequest{a.host, e})
+		a.report((*nameRequest)(&e))
 	case pmi.Abort:
 		a.aborted(e)
+	case pmi.Evict:
+		_ = unix.Kill(e.Pid, unix.SIGKILL) // it may have exited by itself
 	case pmi.Scratch:
 		if err := a.leftovers.makeScratch(); err != nil {
 			a.failHost(err)

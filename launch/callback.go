@@ -22,8 +22,8 @@ const (
 
 // Lines that an agent, or the script around it, writes to the remote shell's standard output.
 const (
-	sayKey    = "tutti-agent-key" // followed by the host and its public key
-	sayAbsent = "tutti-agent-absent"
+	sayKey    = "tutti-agent-key"    // followed by the host and its public key
+	sayAbsent = "tutti-agent-absent" // followed by the host, which lacks the program
 )
 
 // secretInEnvironment stands in for the name of the secret's file.

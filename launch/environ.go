@@ -71,6 +71,9 @@ func (a *agent) inherit(p Program) *environment {
 	e := &environment{index: make(map[string]int, len(settings)+16)}
 	// Defaults: MPICH 5 stops if it finds both PMI and PMIx, and gfortran buffers its output.
 	e.set("MPIR_CVAR_PMI_VERSION=1", "GFORTRAN_UNBUFFERED_PRECONNECTED=y")
+	if name := a.plan.Remote.Interface; name != "" {
+		e.set("TUTTI_INTERFACE=" + name)
+	}
 	for _, setting := range settings {
 		if !describesRank(setting) {
 			e.set(setting)

@@ -98,9 +98,16 @@ func (n *node) startLocal(c *child, shared [3]*os.File) error {
 	n.processes.Go(func() {
 		<-n.closing // which spares a thread, and keeps the pid from being reused
 		defer context.AfterFunc(n.reaping, func() { _ = unix.Kill(pid, unix.SIGKILL) })()
-		for err := error(unix.EINTR); errors.Is(err, unix.EINTR); {
-			_, err = unix.Wait4(pid, nil, 0, nil)
-		}
+		await(pid)
 	})
 	return nil
+}
+
+// await reaps a child.
+func await(pid int) (status unix.WaitStatus) {
+	for {
+		if _, err := unix.Wait4(pid, &status, 0, nil); !errors.Is(err, unix.EINTR) {
+			return status
+		}
+	}
 }

@@ -83,15 +83,8 @@ type (
 	segment pmi.Segment
 	place   pmi.Neighbours
 	// A nameRequest goes up, and its nameReply comes down to Host.
-	nameRequest struct {
-		Host int
-		pmi.NameRequest
-	}
-	nameReply struct {
-		Host, ID int
-		Port     string
-		OK       bool
-	}
+	nameRequest pmi.NameRequest
+	nameReply   pmi.NameReply
 	// A failure goes up for anything that is not the result of a stop.
 	failure struct {
 		Rank, Host, Code int  // Rank is -1 if the host is at fault
@@ -205,14 +198,14 @@ func (m *place) code(c *codec) {
 }
 
 func (m *nameRequest) code(c *codec) {
-	c.ints(&m.Host, &m.ID)
+	c.ints(&m.Host, &m.ID, &m.Count)
 	codeInt(c, &m.Op)
-	c.strings(&m.Service, &m.Port)
+	c.strings(&m.Name, &m.Port)
 }
 
 func (m *nameReply) code(c *codec) {
 	c.ints(&m.Host, &m.ID)
-	c.string(&m.Port)
+	c.string(&m.Value)
 	c.bools(&m.OK)
 }
 

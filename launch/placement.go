@@ -32,9 +32,9 @@ func (j *Job) Place() (*Layout, error) {
 	}
 	hosts := j.Hosts
 	if len(hosts) == 0 {
-		name, err := os.Hostname()
-		if err != nil {
-			return nil, err
+		name, _ := os.Hostname()
+		if !plainName(name, "") {
+			name = "localhost"
 		}
 		hosts = []Host{{Name: name}}
 	}
@@ -61,10 +61,10 @@ func (j *Job) Place() (*Layout, error) {
 		}
 		for range ranks {
 			host := dealer.next()
-			number, known := numbers[host.Name]
+			number, known := numbers[strings.ToLower(host.Name)]
 			if !known {
 				number = len(layout.Hosts)
-				numbers[host.Name], layout.Hosts = number, append(layout.Hosts, host)
+				numbers[strings.ToLower(host.Name)], layout.Hosts = number, append(layout.Hosts, host)
 			}
 			layout.HostOf, layout.ProgramOf = append(layout.HostOf, number), append(layout.ProgramOf, i)
 		}
@@ -121,7 +121,7 @@ func (j *Job) newDealer(hosts []Host) (*dealer, error) {
 			return nil, err
 		}
 		host.Slots = max(host.Slots, 1)
-		if last := len(d.hosts) - 1; last >= 0 && d.hosts[last].Name == host.Name {
+		if last := len(d.hosts) - 1; last >= 0 && strings.EqualFold(d.hosts[last].Name, host.Name) {
 			d.hosts[last].Slots += host.Slots
 			d.hosts[last].Max += host.Max
 		} else {

@@ -109,8 +109,9 @@ func (a *agent) failRank(p *process, code int, reason string, fatal bool) {
 		return
 	}
 	p.failed = true
-	lost := a.service.server.State(p.rank).Lost
-	if lost < 0 && a.suspect != p.rank {
+	state := a.service.server.State(p.rank)
+	lost := state.Lost
+	if lost < 0 && state.InSession && a.suspect != p.rank {
 		lost = a.suspect
 	}
 	a.report(&failure{Rank: p.rank, Host: a.host, Code: code, Lost: lost, Fatal: fatal, Reason: reason})
@@ -139,7 +140,7 @@ func (a *agent) sessionCut(rank int, why error) {
 		return
 	case why != nil:
 		a.failRank(p, CodeFailure, "broke off its session: "+why.Error(), false)
-	case a.suspect < 0:
+	case a.suspect < 0 && a.service.server.State(rank).Lost < 0:
 		a.suspect = rank
 	}
 	steps := a.service.server.State(rank).Steps

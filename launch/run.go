@@ -25,6 +25,9 @@ const (
 	// failureGrace and signalGrace are how long ranks get to end before SIGKILL.
 	failureGrace = 300 * time.Millisecond
 	signalGrace  = 2 * time.Second
+	// echoTime is how soon a second signal is taken for the same as the first:
+	// timeout(1), for one, signals both its child and the child's group.
+	echoTime = 200 * time.Millisecond
 	// flushWait is how long an interrupted job then waits for its output to be taken.
 	flushWait = 500 * time.Millisecond
 )
@@ -38,7 +41,7 @@ func Run(ctx context.Context, job *Job) error {
 	if len(os.Args) > 1 && os.Args[1] == agentFlag {
 		return errors.New("launch: this process was started as an agent; main must call launch.Agent first")
 	}
-	l := &launcher{job: job, began: time.Now(), names: pmi.Names{}, wake: make(chan struct{}, 1), taken: make(chan struct{}, inputWindow)}
+	l := &launcher{job: job, began: time.Now(), wake: make(chan struct{}, 1), taken: make(chan struct{}, inputWindow)}
 	var err error
 	if l.layout, err = job.Place(); err != nil {
 		return err
@@ -65,19 +68,20 @@ type launcher struct {
 	node    *node
 	console *console
 	verdict *verdict
-	names   pmi.Names
+	names   pmi.Directory
 	taken   chan struct{} // holds a token for each input in flight
 
 	mu    sync.Mutex
 	inbox []message
 	wake  chan struct{}
 
-	began    time.Time
-	phases   []Phase
-	cause    *Error
-	stopping bool
-	blame    <-chan time.Time // ends the wait for a blamed rank
-	deadline <-chan time.Time // ends the wait for agents and output
+	began       time.Time
+	phases      []Phase
+	cause       *Error
+	stopping    bool
+	interrupted time.Time
+	blame       <-chan time.Time // ends the wait for a blamed rank
+	deadline    <-chan time.Time // ends the wait for agents and output
 }
 
 func (l *launcher) newPlan() (*plan, error) {
@@ -227,8 +231,9 @@ func (l *launcher) readInbox() (summary *done) {
 			whole := place(pmi.Segment(*m).Closed())
 			l.complete("ring exchange", &whole)
 		case *nameRequest:
-			port, ok := l.names.Apply(m.NameRequest)
-			l.down(&nameReply{m.Host, m.ID, port, ok})
+			for _, reply := range l.names.Apply(pmi.NameRequest(*m)) {
+				l.down((*nameReply)(&reply))
+			}
 		case *inputTaken:
 			<-l.taken
 		case *failure:
@@ -309,7 +314,10 @@ func (l *launcher) stop(cause *Error, sig syscall.Signal, grace time.Duration) {
 // interrupt ends the job on behalf of the caller, who is not kept waiting for
 // long. A second interruption cuts the grace short.
 func (l *launcher) interrupt(cause *Error, sig syscall.Signal, grace time.Duration) {
-	if l.stopping {
+	if time.Since(l.interrupted) < echoTime {
+		return
+	}
+	if l.interrupted = time.Now(); l.stopping {
 		grace = 0
 		l.down(&stop{unix.SIGKILL, 0})
 	}

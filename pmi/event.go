@@ -1,7 +1,7 @@
 package pmi
 
 // An Event is something that the driver of a [Server] must act on: one of
-// [Reply], [Step], [Fence], [Segment], [NameRequest], [Abort], [Scratch] and [Cleanup].
+// [Reply], [Step], [Fence], [Segment], [NameRequest], [Abort], [Evict], [Scratch] and [Cleanup].
 type Event interface{ event() }
 
 // A Reply is bytes to write to a connection, in order. They must not be changed.
@@ -28,6 +28,10 @@ type Abort struct {
 	Message    string
 }
 
+// Evict says that a rank's child, having been refused that rank, has asked for an
+// abort. The job goes on, but the process waits to be killed.
+type Evict struct{ Pid int }
+
 // Scratch says that a rank is about to use [Job.TempDir], which must exist from now on.
 type Scratch struct{}
 
@@ -40,5 +44,6 @@ func (Fence) event()       {}
 func (Segment) event()     {}
 func (NameRequest) event() {}
 func (Abort) event()       {}
+func (Evict) event()       {}
 func (Scratch) event()     {}
 func (Cleanup) event()     {}

@@ -1,52 +1,87 @@
 package pmi
 
-// A NameOp is an operation on the job's table of service names.
+import "strconv"
+
+// A NameOp is an operation on the job's [Directory].
 type NameOp int
 
-// The operations behind MPI_Publish_name, MPI_Lookup_name and MPI_Unpublish_name.
 const (
+	// Publish, Lookup and Unpublish are the operations behind MPI_Publish_name and its kin.
 	Publish NameOp = iota
 	Lookup
 	Unpublish
+	// Meet waits until Count ranks have come with the same name, and gives them a fresh number.
+	Meet
 )
 
-// A NameRequest must be applied to the job's one [Names] table, and the result
-// given to [Server.FinishName] with the same ID.
+// A NameRequest must be applied to the job's one [Directory].
 type NameRequest struct {
-	ID            int
-	Op            NameOp
-	Service, Port string
+	Host, ID   int
+	Op         NameOp
+	Name, Port string
+	Count      int
 }
 
-// Names maps a job's service names to ports.
-type Names map[string]string
+// A NameReply must be given to [Server.FinishName] on its host.
+type NameReply struct {
+	Host, ID int
+	Value    string
+	OK       bool
+}
 
-// Apply carries out a request. It fails for publishing a name that exists, and
-// for looking up or unpublishing one that does not.
-func (n Names) Apply(r NameRequest) (port string, ok bool) {
-	port, exists := n[r.Service]
-	switch {
-	case r.Op == Publish && !exists && r.Port != "":
-		n[r.Service] = r.Port
-		return r.Port, true
-	case r.Op == Publish:
-		return "", false
-	case r.Op == Unpublish:
-		delete(n, r.Service)
+// A Directory holds what a job keeps in one place: its service names, and the
+// meetings of some of its ranks. The zero value is empty.
+type Directory struct {
+	ports    map[string]string
+	meetings map[string][]NameReply
+	met      int
+}
+
+// Apply carries out a request, and returns the replies that are now due. It
+// refuses to publish a name that exists, and to look up or unpublish one that does not.
+func (d *Directory) Apply(r NameRequest) []NameReply {
+	if d.ports == nil {
+		d.ports, d.meetings = map[string]string{}, map[string][]NameReply{}
 	}
-	return port, exists
+	reply := NameReply{Host: r.Host, ID: r.ID}
+	reply.Value, reply.OK = d.ports[r.Name]
+	switch r.Op {
+	case Publish:
+		if reply.OK = !reply.OK && r.Port != ""; reply.OK {
+			d.ports[r.Name] = r.Port
+		}
+	case Unpublish:
+		delete(d.ports, r.Name)
+	case Meet:
+		return d.meet(r.Name, r.Count, reply)
+	}
+	return []NameReply{reply}
 }
 
-func (s *Server) askName(op NameOp, service, port string, answer func(port string, ok bool)) {
+func (d *Directory) meet(name string, count int, reply NameReply) []NameReply {
+	present := append(d.meetings[name], reply)
+	if d.meetings[name] = present; len(present) < count {
+		return nil
+	}
+	delete(d.meetings, name)
+	d.met++
+	for i := range present {
+		present[i].Value, present[i].OK = strconv.Itoa(d.met), true
+	}
+	return present
+}
+
+func (s *Server) askName(r NameRequest, answer func(value string, ok bool)) {
 	s.lastNameID++
-	s.nameWaiters[s.lastNameID] = answer
-	s.emit(NameRequest{s.lastNameID, op, service, port})
+	r.Host, r.ID = s.job.Host, s.lastNameID
+	s.nameWaiters[r.ID] = answer
+	s.emit(r)
 }
 
-// FinishName answers the [NameRequest] with the given ID.
-func (s *Server) FinishName(id int, port string, ok bool) {
-	if answer := s.nameWaiters[id]; answer != nil {
-		delete(s.nameWaiters, id)
-		answer(port, ok)
+// FinishName answers a [NameRequest]. It ignores replies for other hosts.
+func (s *Server) FinishName(r NameReply) {
+	if answer := s.nameWaiters[r.ID]; answer != nil && r.Host == s.job.Host {
+		delete(s.nameWaiters, r.ID)
+		answer(r.Value, r.OK)
 	}
 }

@@ -22,6 +22,8 @@ const (
 	pmixRegister   = 13
 	pmixDeregister = 14
 	pmixJobControl = 18
+	pmixConstruct  = 24
+	pmixDestruct   = 28
 )
 
 // PMIx status codes.
@@ -173,7 +175,15 @@ func (s *Server) sessionX(x exchangeX, u *unpacker) (err error) {
 		x.status(pmixOK)
 	case pmixJobControl:
 		s.jobControl(x, u)
-	case pmixRegister:
+	case pmixPublish:
+		s.nameX(x, u, Publish)
+	case pmixLookup:
+		s.nameX(x, u, Lookup)
+	case pmixUnpublish:
+		s.nameX(x, u, Unpublish)
+	case pmixConstruct:
+		s.constructGroup(x, u)
+	case pmixRegister, pmixDestruct:
 		x.status(pmixOK)
 	case pmixDeregister: // has no reply
 	default:
@@ -244,27 +254,6 @@ func (s *Server) commit(x exchangeX, u *unpacker) error {
 	}
 	x.status(pmixOK)
 	s.answerGets()
-	return nil
-}
-
-// fenceX serves a fence over the whole job, or over the caller alone.
-func (s *Server) fenceX(x exchangeX, u *unpacker) error {
-	m := x.conn.member
-	ranks, foreign := map[int]bool{}, false
-	u.list(func() {
-		foreign = u.str() != s.job.Name || foreign
-		ranks[u.i32()] = true
-	})
-	switch {
-	case u.bad:
-		return protocolError("a PMIx fence is malformed")
-	case !foreign && (ranks[pmixAllRanks] || len(ranks) == len(s.job.Hosts)):
-		return s.enterFence(m, func() { x.status(pmixOK) })
-	case !foreign && len(ranks) == 1 && ranks[m.rank]:
-		x.status(pmixOK)
-	default:
-		x.status(pmixNotSupported)
-	}
 	return nil
 }
 

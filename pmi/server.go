@@ -151,7 +151,10 @@ func (s *Server) Requests() map[string]int { return s.requests }
 func (s *Server) Receive(c *Conn, sender int, data []byte) error {
 	if m := c.member; c.inSession() && sender != 0 && sender != m.Pid && s.alive(m.Pid) {
 		// A child has inherited the socket of a rank that is using it.
-		if bytes.HasPrefix(data, []byte("cmd=init ")) {
+		// Some clients carry on after a refusal, so all that expects a reply gets another.
+		if bytes.HasPrefix(data, []byte("cmd=abort")) {
+			s.emit(Evict{sender})
+		} else if bytes.HasPrefix(data, []byte("cmd=")) {
 			s.refuseInit(c, refusalTaken)
 		}
 		return nil

@@ -144,7 +144,7 @@ func (s *Server) session1(c *Conn, request message) error {
 }
 
 func (s *Server) name1(c *Conn, request message, op NameOp, reply string) {
-	s.askName(op, request.text("service"), request.text("port"), func(port string, ok bool) {
+	s.askName(NameRequest{Op: op, Name: request.text("service"), Port: request.text("port")}, func(port string, ok bool) {
 		switch {
 		case ok && op == Lookup:
 			s.reply1(c, reply, "rc", "0", "port", port)

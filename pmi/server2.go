@@ -126,7 +126,7 @@ func (s *Server) putNodeAttr(key, value string) {
 }
 
 func (s *Server) name2(x exchange2, op NameOp) {
-	s.askName(op, x.request.text("name"), x.request.text("port"), func(port string, ok bool) {
+	s.askName(NameRequest{Op: op, Name: x.request.text("name"), Port: x.request.text("port")}, func(port string, ok bool) {
 		switch {
 		case ok && op == Lookup:
 			x.reply("found", "TRUE", "value", port, "port", port) // Slurm's client reads value, MPICH's port

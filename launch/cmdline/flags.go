@@ -88,7 +88,7 @@ func flags() []flag {
 		{"launcher-args bootstrap-exec-args", "WORDS", "HYDRA_LAUNCHER_EXTRA_ARGS", "more arguments for it", (*parser).setShellArgs},
 		{"enable-x", "", "", "let ssh forward X11", do(func(p *parser, _ string) { p.x11 = true })},
 		{"disable-x", "", "", "do not (the default)", do(func(p *parser, _ string) { p.x11 = false })},
-		{"iface", "NAME", "HYDRA_IFACE", "the network interface at which agents call back", do(func(p *parser, v string) { p.Job.Remote.Interface = v })},
+		{"iface", "NAME", "HYDRA_IFACE", "the network interface for agents, and for Tutti's ranks", do(func(p *parser, v string) { p.Job.Remote.Interface = v })},
 		{"localhost", "NAME", "", "the name or address at which agents call the launcher", do(func(p *parser, v string) { p.Job.Remote.Address = v })},
 		{"port-range", "LOW:HIGH", "MPIEXEC_PORT_RANGE MPIEXEC_PORTRANGE", "the ports at which agents call back", (*parser).setPorts},
 		{"fanout", "N", "", fmt.Sprintf("the most agents that one process starts; by default %d", launch.DefaultFanout), func(p *parser, v string) error { return count(&p.Job.Remote.Fanout, v) }},

@@ -27,6 +27,8 @@ func (p *Peer) Env(job Job) []string {
 	switch p.Name {
 	case OpenMPI:
 		return openMPIEnv(job)
+	case OpenMPI4: // whose shared memory has another name
+		return append(openMPIEnv(job), "OMPI_MCA_btl=self,vader,tcp")
 	case Intel:
 		return p.intelEnv(job)
 	default:

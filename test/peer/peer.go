@@ -20,12 +20,13 @@ type Name string
 
 // The peers.
 const (
-	Debian  Name = "debian"  // Debian's MPICH
-	MPICH   Name = "mpich"   // MPICH 5
-	OpenMPI Name = "openmpi" // Open MPI 5
-	MVAPICH Name = "mvapich" // MVAPICH, with the OSU benchmarks
-	Intel   Name = "impi_rt" // Intel MPI, with the Intel MPI Benchmarks
-	MPI4Py  Name = "mpi4py"  // Python, NumPy and mpi4py, on MPICH 5
+	Debian   Name = "debian"   // Debian's MPICH
+	MPICH    Name = "mpich"    // MPICH 5
+	OpenMPI  Name = "openmpi"  // Open MPI 5
+	OpenMPI4 Name = "openmpi4" // Open MPI 4, which only the launcher's tests use
+	MVAPICH  Name = "mvapich"  // MVAPICH, with the OSU benchmarks
+	Intel    Name = "impi_rt"  // Intel MPI, with the Intel MPI Benchmarks
+	MPI4Py   Name = "mpi4py"   // Python, NumPy and mpi4py, on MPICH 5
 )
 
 // MPIs lists the peers that are MPI implementations in their own right.
@@ -55,7 +56,7 @@ func Folder() (string, error) {
 func Find(name Name) (*Peer, error) {
 	launcher := "mpiexec.mpich"
 	if name != Debian {
-		if name != MPI4Py && !slices.Contains(MPIs(), name) {
+		if name != MPI4Py && name != OpenMPI4 && !slices.Contains(MPIs(), name) {
 			return nil, fmt.Errorf("unknown peer %q: the peers are %v and %s", name, MPIs(), MPI4Py)
 		}
 		folder, err := Folder()
