@@ -8,7 +8,7 @@ package transport
 
 import "errors"
 
-// ErrAbsent, in the error of Gone, means that the peer had left before it was first
+// ErrAbsent in the error of Gone means that the peer had left before it was first
 // called, so that this process cannot tell whether it closed or died. Its neighbours can.
 var ErrAbsent = errors.New("it was gone before it was first called")
 

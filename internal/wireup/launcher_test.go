@@ -2,6 +2,7 @@ package wireup
 
 import (
 	"crypto/rand"
+	"errors"
 	"fmt"
 	"maps"
 	"slices"
@@ -87,7 +88,7 @@ func (j *job) getenv(rank int) func(string) string {
 func (j *job) serve(rank int, conn *pmi.Conn, fd int) {
 	for buffer := make([]byte, 4096); ; {
 		n, err := unix.Read(fd, buffer)
-		if n == 0 || err != nil && err != unix.EINTR { //nolint:errorlint // a bare errno
+		if n == 0 || err != nil && !errors.Is(err, unix.EINTR) {
 			return
 		}
 		j.mu.Lock()
