@@ -145,7 +145,7 @@ func serveHost(args []string) error {
 	a.mu.Lock()
 	a.stop(&stop{unix.SIGKILL, 0})
 	a.mu.Unlock()
-	a.node.close(flushWait)
+	a.close(flushWait)
 	a.cleanUp()
 	return nil
 }
@@ -169,7 +169,7 @@ func (a *agent) start(p *plan) {
 	time.AfterFunc(signalDelay, a.watchSignals)
 	go func() {
 		<-a.finished
-		a.node.close(exitGrace)
+		a.close(exitGrace)
 		a.cleanUp()
 		if a.console != nil {
 			a.console.flush()

@@ -5,8 +5,8 @@ import "strconv"
 // A NameOp is an operation on the job's [Directory].
 type NameOp int
 
+// The first three operations are those behind MPI_Publish_name and its kin.
 const (
-	// Publish, Lookup and Unpublish are the operations behind MPI_Publish_name and its kin.
 	Publish NameOp = iota
 	Lookup
 	Unpublish

@@ -2,6 +2,9 @@ package pmi
 
 import "strconv"
 
+// threadKey marks a request and its reply in a client with several threads.
+const threadKey = "thrid" //nolint:misspell // the protocol's word
+
 // serve2 handles one PMI-2 request.
 func (s *Server) serve2(c *Conn, data []byte) (int, error) {
 	n, err := frameLength(data)
@@ -27,8 +30,8 @@ type exchange2 struct {
 
 func (x exchange2) send(rc string, pairs ...string) {
 	reply := newMessage(x.request.cmd + "-response")
-	if thread, ok := x.request.lookup("thrid"); ok {
-		reply.fields = append(reply.fields, field{"thrid", thread})
+	if thread, ok := x.request.lookup(threadKey); ok {
+		reply.fields = append(reply.fields, field{threadKey, thread})
 	}
 	reply.fields = append(append(reply.fields, field{"rc", rc}), newMessage("", pairs...).fields...)
 	x.server.emit(Reply{x.conn, reply.appendFrame(nil)})

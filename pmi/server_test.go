@@ -3,6 +3,7 @@ package pmi
 import (
 	"errors"
 	"fmt"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -88,7 +89,7 @@ func converse(t *testing.T, s *stage, bytewise bool, script string) {
 		if isRequest {
 			name, pid, _ := strings.Cut(who, "/")
 			if number = 100 + int(name[0]); pid != "" {
-				fmt.Sscan(pid, &number)
+				number, _ = strconv.Atoi(pid)
 			}
 			if strings.HasSuffix(request, ";") {
 				request = fmt.Sprintf("%6d%s", len(request), request)
@@ -221,8 +222,8 @@ var conversations = map[string]string{
 	"PMI-2": bothInit2 + `
 		1 > cmd=fullinit;pmirank=1;
 		1 < 113 cmd=fullinit-response;rc=0;pmi-version=2;pmi-subversion=0;rank=1;size=3;appnum=0;debugged=FALSE;pmiverbose=FALSE;
-		0 > cmd=kvs-put;thrid=5;key=k;value=a;;b c;
-		0 < 34 cmd=kvs-put-response;thrid=5;rc=0;
+		0 > cmd=kvs-put;` + threadKey + `=5;key=k;value=a;;b c;
+		0 < 34 cmd=kvs-put-response;` + threadKey + `=5;rc=0;
 		1 > cmd=kvs-get;key=k;
 		1 < 50 cmd=kvs-get-response;rc=0;found=TRUE;value=a;;b c;
 		1 > cmd=info-getnodeattr;key=n;wait=FALSE;

@@ -50,13 +50,13 @@ func (p *parser) finish() error {
 func (p *parser) chooseHosts() (manager string, err error) {
 	var named []*part
 	for _, part := range p.parts {
-		if part.Program.Hosts != nil {
+		if part.Hosts != nil {
 			named = append(named, part)
 		}
 	}
 	p.Job.Hosts = p.hostFile
 	if len(named) == 1 && named[0] == p.parts[0] {
-		p.Job.Hosts, named[0].Program.Hosts = named[0].Program.Hosts, nil
+		p.Job.Hosts, named[0].Hosts = named[0].Hosts, nil
 		if p.hostFile != nil {
 			return "", errors.New("-hosts and -f both name the job's hosts; give one")
 		}

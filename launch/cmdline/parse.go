@@ -94,7 +94,7 @@ func Parse(args, environ []string) (*Command, error) {
 			return &Command{Help: p.Help, Version: p.Version}, nil
 		}
 	}
-	if len(p.parts) == 0 || p.Ranks != 0 || p.Dir != "" || p.Program.Hosts != nil || p.env != nil {
+	if len(p.parts) == 0 || p.Ranks != 0 || p.Dir != "" || p.Hosts != nil || p.env != nil {
 		return nil, errors.New("no program to run; --help shows the usage")
 	}
 	if err := p.applyDefaults(table); err != nil {

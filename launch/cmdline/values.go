@@ -34,7 +34,7 @@ func duration(target *time.Duration, text string) error {
 
 func (p *parser) addHosts(list string) error {
 	hosts, err := launch.ParseHosts(list)
-	p.Program.Hosts = append(p.Program.Hosts, hosts...)
+	p.Hosts = append(p.Hosts, hosts...)
 	return err
 }
 

@@ -138,7 +138,7 @@ func TestLauncherIsKilled(t *testing.T) {
 func TestLaunchersProcessGroupIsKilled(t *testing.T) {
 	everywhere(t, 3, func(t *testing.T, flags string) {
 		j := script(t, flags, family)
-		j.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+		j.SysProcAttr.Setpgid = true
 		check(t, syscall.Kill(-j.start().await(6, "\n").Process.Pid, syscall.SIGKILL))
 		j.exits(-1).allDie(2*time.Second + slack)
 	})

@@ -13,6 +13,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"syscall"
 	"testing"
 	"time"
 
@@ -104,6 +105,7 @@ func command(t *testing.T, path string, args ...string) *job {
 	t.Cleanup(cancel)
 	j := &job{Cmd: peer.Launcher(ctx, path, args...), t: t}
 	j.Stdout, j.Stderr = &j.stdout, &j.stderr
+	j.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGHUP} // should the tests themselves be killed
 	return j
 }
 

@@ -31,7 +31,7 @@ func newTerminal(t *testing.T, flags string) terminal {
 
 	j := command(t, "bash", "--norc", "--noediting", "-i").with("PS1=", "HISTFILE=/dev/null", "RUN="+tutti(t)+" run "+flags)
 	j.Stdin, j.Stdout, j.Stderr = slave, slave, slave
-	j.SysProcAttr = &syscall.SysProcAttr{Setsid: true, Setctty: true}
+	j.SysProcAttr.Setsid, j.SysProcAttr.Setctty = true, true
 	j.Cancel = func() error { return j.Process.Signal(syscall.SIGHUP) }
 	j.start()
 	go io.Copy(&j.stdout, master) //nolint:errcheck // it ends with the terminal
