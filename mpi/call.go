@@ -125,12 +125,12 @@ func (k *call) fit(c *Comm) error {
 	if k.Kind == plan.ReduceScatter || k.Kind == plan.ReduceScatterBlock {
 		return k.fitShares(c)
 	}
-	sends, receives := 1, 1
-	if k.Kind != plan.Allreduce {
-		var err error
-		if sends, receives, err = coll.Blocks(c.core, &k.Call); err != nil {
-			return err
-		}
+	if k.Kind == plan.Allreduce && k.Send.Count == k.Recv.Count && k.Send.Ptr != k.Recv.Ptr {
+		return checkApart(k.Recv, k.Send) // the commonest of all, and often tiny
+	}
+	sends, receives, err := coll.Blocks(c.core, &k.Call)
+	if err != nil {
+		return err
 	}
 	if k.views {
 		if len(k.SendV.Buffers) != sends || len(k.RecvV.Buffers) != receives {

@@ -204,7 +204,12 @@ func allreduceFlat(b *Builder, s *Shape, _ *Blocks) {
 				b.Await(rank, 1)
 			}
 		}
-		if count > 0 {
+		// The other rank has just taken this one's lines, so the original is nearer.
+		if own := s.Input().Span(off, n); count == 2 && s.Rank == 0 {
+			b.Reduce(Dst.Span(off, n), own, slot.of(1))
+		} else if count == 2 && s.Rank == 1 {
+			b.Reduce(Dst.Span(off, n), slot.of(0), own)
+		} else if count > 0 {
 			b.Fold(Dst.Span(off, n), slot.of(0), count, slot.stride)
 		}
 	})
