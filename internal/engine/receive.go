@@ -30,7 +30,7 @@ func (e *Engine) snatch(p *peer, ch *Channel, buf datatype.Buffer, tag int) Stat
 		p.tap = e.Local.Tap(int(p.id))
 	}
 	room, _ := buf.Contiguous()
-	if p.tap == nil || p.gone || p.unfiled.first != nil {
+	if p.tap == nil || p.gone || p.unfiled.first != nil || len(room) > shortCopy {
 		return Empty()
 	}
 	h, data := p.tap.Peek(lingerPauses)

@@ -124,8 +124,13 @@ func (r *request) setBuffer(b datatype.Buffer) {
 	r.data, r.dense = b.Contiguous()
 }
 
-// shortCopy is the size up to which plain vector loads read a peer's lines fastest.
-const shortCopy = 4 << 10
+const (
+	// shortCopy is the size up to which a message tends to come whole, and plain vector
+	// loads read it fastest.
+	shortCopy = 8 << 10
+	// uncachedFrom is the size from which a message would only flush the caches.
+	uncachedFrom = 16 << 20
+)
 
 // store puts received bytes at an offset of the buffer, dropping those beyond its end.
 func (r *request) store(offset int, data []byte) {
@@ -136,8 +141,8 @@ func (r *request) store(offset int, data []byte) {
 	case !r.dense:
 		r.buffer.Unpack(offset, data[:min(len(data), r.size-offset)])
 	case unsafe.SliceData(data) == &r.data[offset]: // a transport has filled its Window
-	case len(data) <= shortCopy:
-		copy(r.data[offset:], data)
+	case r.end >= uncachedFrom:
+		sys.CopyOut(r.data[offset:], data)
 	default:
 		sys.Copy(r.data[offset:], data)
 	}

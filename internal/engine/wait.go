@@ -83,6 +83,9 @@ func WaitAll(ctx context.Context, handles []Handle, out []Outcome) (first error)
 	for i := range handles {
 		h := &handles[i]
 		c.visit(*h)
+		if out == nil && h.endQuietly() {
+			continue
+		}
 		if left := len(handles) - i; left >= manyRequests && h.pending() {
 			c.e.skim(h.r, left)
 		}
@@ -108,6 +111,19 @@ func WaitAll(ctx context.Context, handles []Handle, out []Outcome) (first error)
 	return first
 }
 
+// endQuietly is outcome for the usual request, which has succeeded, when nobody wants its
+// status. It reports whether this is one.
+func (h *Handle) endQuietly() bool {
+	if r := h.r; r != nil {
+		if r.gen != h.gen || r.stage != completed || r.err != nil || r.awaited || h.persistent {
+			return false
+		}
+		r.engine.recycle(r)
+	}
+	h.r, h.gen = nil, 0
+	return true
+}
+
 const manyRequests = 4
 
 // skim polls briefly for the first of many requests, so that they can be collected while the
@@ -117,12 +133,14 @@ func (e *Engine) skim(r *request, left int) {
 	if e.takesTurns() || e.leader != nil || e.closed != nil {
 		return
 	}
-	for budget := lingerPauses; budget > 0 && !r.finished() && !e.mu.Wanted(); {
+	for budget := lingerPauses; budget > 0 && !e.mu.Wanted(); {
+		if e.poll(); r.finished() {
+			return
+		}
 		for range min(1+left/4, lingerPauses/4) {
 			sys.Pause()
 			budget--
 		}
-		e.poll()
 	}
 }
 

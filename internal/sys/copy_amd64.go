@@ -38,3 +38,22 @@ func copyLong(dst, src []byte) {
 
 //go:noescape
 func moveString(dst, src unsafe.Pointer, n int)
+
+// CopyOut is Copy to memory that is too large to stay in the caches, which it bypasses.
+func CopyOut(dst, src []byte) {
+	n := min(len(dst), len(src))
+	if n < stringCopyFrom || !cpu.X86.HasAVX {
+		copy(dst, src)
+		return
+	}
+	done := copy(dst[:-uintptr(unsafe.Pointer(&dst[0]))%CacheLine], src)
+	for n-done >= CacheLine {
+		step := min(n-done, stringCopyStep) &^ (CacheLine - 1)
+		streamLines(unsafe.Pointer(&dst[done]), unsafe.Pointer(&src[done]), step)
+		done += step
+	}
+	copy(dst[done:], src[done:])
+}
+
+//go:noescape
+func streamLines(dst, src unsafe.Pointer, n int)

@@ -40,7 +40,7 @@ func (w *writer) takeBaton(n int) *transport.Block {
 	w.batonIndex = b.held[b.count-1]
 	block := &b.blocks[w.batonIndex]
 	if old := len(block.Bytes); old < n {
-		size := max(minPiece, 1<<bits.Len(uint(n-1)))
+		size := max(minPiece/2, 1<<bits.Len(uint(n-1)))
 		if size > minBuffer && w.t.buffered+size-old > bufferBudget {
 			return nil
 		}

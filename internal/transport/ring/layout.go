@@ -80,11 +80,11 @@ type place struct {
 
 func (s *slot) place() *place { return (*place)(unsafe.Pointer(&s.body)) }
 
-// setHeader copies field by field: a wide load of what narrow stores have just written
-// stalls the processor.
+// setHeader copies field by field, in an order that the compiler cannot merge: a wide load
+// of what narrow stores have just written stalls the processor.
 func (s *slot) setHeader(h *transport.Header) {
 	to := &s.header
-	to.Context, to.Tag, to.Source, to.Len, to.Kind = h.Context, h.Tag, h.Source, h.Len, h.Kind
+	to.Tag, to.Len, to.Context, to.Source, to.Kind = h.Tag, h.Len, h.Context, h.Source, h.Kind
 }
 
 func laneIn(b transport.Block) *lane { return (*lane)(unsafe.Pointer(&b.Bytes[0])) }

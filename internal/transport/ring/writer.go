@@ -14,7 +14,7 @@ const (
 	// bufferBudget is how much one member's buffers may hold before they stop growing.
 	bufferBudget = 8 << 20
 	// Payloads go in pieces, so that the reader's copy overlaps the writer's.
-	minPiece    = 4 << 10
+	minPiece    = 8 << 10
 	maxPiece    = 32 << 10
 	stagedPiece = 16 << 10
 )
@@ -86,7 +86,7 @@ func (w *writer) Space(n int) []byte {
 	if w.t.staging == nil {
 		w.t.staging = make([]byte, stagedPiece)
 	}
-	most := min(n, max(n/4&^(sys.CacheLine-1), minPiece), stagedPiece)
+	most := min(n, max(n/4&^(sys.CacheLine-1), minPiece/2), stagedPiece)
 	if w.baton == nil {
 		most = len(w.room(n, most))
 	}
@@ -121,7 +121,7 @@ func (w *writer) room(n, most int) []byte {
 func (w *writer) put(h *transport.Header, data []byte) (int, bool) {
 	n := len(data)
 	if unsafe.SliceData(data) != unsafe.SliceData(w.t.staging) { // for which Space has found room
-		n = min(n, w.pieceOf(w.frame))
+		n = min(n, pieceOf(w.frame))
 	}
 	s, start := &w.lane.slots[w.index], w.head
 	var flags uint32
@@ -155,15 +155,8 @@ func (w *writer) put(h *transport.Header, data []byte) (int, bool) {
 	return n, true
 }
 
-// pieceOf returns the size of the pieces of a payload. Only lines that are already the
-// writer's are cheap to write in small pieces.
-func (w *writer) pieceOf(payload int) int {
-	least := minPiece
-	if w.baton == nil {
-		least = 2 * minPiece
-	}
-	return min(max(payload/8&^(sys.CacheLine-1), least), maxPiece)
-}
+// pieceOf returns the size of the pieces of a payload.
+func pieceOf(payload int) int { return min(max(payload/4&^(sys.CacheLine-1), minPiece), maxPiece) }
 
 func (w *writer) publish(s *slot, start int) {
 	w.starts[w.index] = start
