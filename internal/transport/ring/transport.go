@@ -3,6 +3,7 @@ package ring
 import (
 	"errors"
 	"fmt"
+	"runtime"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -29,6 +30,10 @@ type Host interface {
 
 // watchPeriod bounds the time in which a death is noticed.
 const watchPeriod = 200 * time.Millisecond
+
+// watchShare stretches that period, for each member on a processor. Waking a process costs
+// up to 0.3 ms, so with hundreds on each the probes alone would fill the machine.
+const watchShare = 4 * time.Millisecond
 
 var errDied = errors.New("its process ended without closing its session")
 
@@ -178,7 +183,7 @@ func (t *Transport) unmap(blocks ...transport.Block) {
 // watch has each member look after the next one present, so that a death costs one probe
 // a member and period, however many wait for the dead one.
 func (t *Transport) watch() {
-	tick := time.NewTicker(watchPeriod)
+	tick := time.NewTicker(max(watchPeriod, time.Duration(t.Members()/runtime.NumCPU())*watchShare))
 	defer tick.Stop()
 	var seen uint32
 	for {
