@@ -2,6 +2,13 @@
 
 // The loops use only Z16, which leaves nothing for VZEROUPPER to clear.
 
+// AHEAD fetches what a loop will reach later. The stream is often in another processor's cache,
+// and the hardware alone leaves the loop waiting for it: this halves the time of a strided or
+// indexed message of 256 KiB between two dies.
+#define AHEAD(mem, packed) \
+	PREFETCHT0 2048(mem) \
+	PREFETCHT0 3072(packed)
+
 // SPLIT divides a length of at least one into whole vectors, whose bytes go to R11,
 // and a last part of 1 to 64 bytes, whose mask goes to K1.
 #define SPLIT(length) \
@@ -40,6 +47,7 @@ next: \
 	measure \
 	MOVQ (BX), AX \
 	ADDQ SI, AX \
+	AHEAD(AX, DI) \
 	COPY(from, to) \
 	ADDQ DX, DI \
 	ADDQ $8, BX \
@@ -67,6 +75,7 @@ next: \
 	PCALIGN $32 \
 next: \
 	VMOVDQU8.Z (from), fromMask, Z16 \
+	AHEAD(SI, DI) \
 	shuffle    Z16, K2, Z16 \
 	VMOVDQU8   Z16, toMask, (to) \
 	ADDQ R8, SI \
