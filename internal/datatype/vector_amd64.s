@@ -64,7 +64,8 @@ next: \
 	SPLIT(DX)
 
 // SQUEEZED moves vectors between SI, in memory under the mask K2, and DI, in the stream under K1.
-#define SQUEEZED(from, fromMask, shuffle, to, toMask) \
+// It takes half a vector on the stream's side if that is enough, to straddle fewer cache lines.
+#define SQUEEZED(step) \
 	MOVQ  mem+0(FP), SI \
 	MOVQ  memStep+8(FP), R8 \
 	KMOVQ mask+16(FP), K2 \
@@ -72,17 +73,31 @@ next: \
 	MOVQ  packedStep+32(FP), R9 \
 	MOVQ  count+40(FP), CX \
 	SPLIT(R9) \
+	CMPQ  R9, $32 \
+	JLE   half \
+	SQUEEZE_LOOP(full, step, Z16) \
+	SQUEEZE_LOOP(half, step, Y16)
+
+#define SQUEEZE_LOOP(label, step, stream) \
 	PCALIGN $32 \
-next: \
-	VMOVDQU8.Z (from), fromMask, Z16 \
+label: \
 	AHEAD(SI, DI) \
-	shuffle    Z16, K2, Z16 \
-	VMOVDQU8   Z16, toMask, (to) \
+	step(stream) \
 	ADDQ R8, SI \
 	ADDQ R9, DI \
 	DECQ CX \
-	JNE  next \
+	JNE  label \
 	RET
+
+#define COMPRESS(stream) \
+	VMOVDQU8.Z  (SI), K2, Z16 \
+	VPCOMPRESSB Z16, K2, Z16 \
+	VMOVDQU8    stream, K1, (DI)
+
+#define EXPAND(stream) \
+	VMOVDQU8.Z (DI), K1, stream \
+	VPEXPANDB  Z16, K2, Z16 \
+	VMOVDQU8   Z16, K2, (SI)
 
 TEXT ·stridedAVX512(SB), NOSPLIT, $0-48
 	MOVQ dst+0(FP), DI
@@ -95,6 +110,7 @@ TEXT ·stridedAVX512(SB), NOSPLIT, $0-48
 	PCALIGN $32
 
 next:
+	PREFETCHT0 2048(SI)
 	COPY(SI, DI)
 	ADDQ R8, DI
 	ADDQ R9, SI
@@ -123,7 +139,7 @@ TEXT ·scatterRunsAVX512(SB), NOSPLIT, $0-40
 	LISTED(NEXT_LENGTH, DI, AX)
 
 TEXT ·compressAVX512(SB), NOSPLIT, $0-48
-	SQUEEZED(SI, K2, VPCOMPRESSB, DI, K1)
+	SQUEEZED(COMPRESS)
 
 TEXT ·expandAVX512(SB), NOSPLIT, $0-48
-	SQUEEZED(DI, K1, VPEXPANDB, SI, K2)
+	SQUEEZED(EXPAND)
