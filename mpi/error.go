@@ -33,6 +33,8 @@ const (
 	ErrNoMem      = fault.NoMem      // memory could not be had
 	ErrProcFailed = fault.ProcFailed // a rank that the call depends on has died or closed its session
 	ErrCanceled   = fault.Canceled   // the context ended; its cause matches too
-	ErrRevoked    = fault.Revoked    // a collective on this communicator was canceled
-	ErrOther      = fault.Other
+	ErrRevoked    = fault.Revoked    // the communicator is revoked, or a collective on it was canceled
+	// ErrProcFailedPending is ErrProcFailed for a receive from any source that is still pending.
+	ErrProcFailedPending = fault.ProcFailedPending
+	ErrOther             = fault.Other
 )

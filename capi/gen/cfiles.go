@@ -65,7 +65,7 @@ func writeSection(out *strings.Builder, section *table.Section, abi table.ABI) {
 		case value[0] == '-':
 			value = "(" + value + ")"
 		}
-		fmt.Fprintf(out, "#define MPI_%-30s %s\n", constant.Name, value)
+		fmt.Fprintf(out, "#define %-34s %s\n", table.Symbol(constant.Name), value)
 	}
 }
 

@@ -74,7 +74,7 @@ func tableSource(t *table.Table) []byte {
 			}
 			name := "std" + camel(constant.Name)
 			fmt.Fprintf(&names, "%s = %s\n", name, values[table.Standard])
-			fmt.Fprintf(&pairs, "{%q, %s, %s},\n", "MPI_"+constant.Name, name, values[table.MPICH])
+			fmt.Fprintf(&pairs, "{%q, %s, %s},\n", table.Symbol(constant.Name), name, values[table.MPICH])
 		}
 		fmt.Fprintf(&out, "\nconst (\n%s)\n\nvar %sConstants = constants{\n%s}\n", &names, strings.ToLower(section.Name), &pairs)
 	}

@@ -3,6 +3,7 @@ package handler
 import (
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 
 	"github.com/tutti-mpi/tutti/internal/fault"
@@ -73,20 +74,30 @@ func codeFor(err error, text string) int {
 	switch {
 	case class == fault.InStatus || class == fault.UnsupportedOperation:
 		return classConstants.out(int(class)) // programs compare with these directly
-	case class == fault.ProcFailed:
-		class = fault.ProcAborted
-	case class > stdErrLastcode:
+	case class == fault.Canceled:
 		class = fault.Other
 	}
 	errorCodes.Lock()
 	defer errorCodes.Unlock()
 	message := &errorCodes.messages[errorCodes.next]
-	message.code, message.text = (errorCodes.next+1)<<classBits|classConstants.out(int(class)), text
+	message.code, message.text = (errorCodes.next+1)<<classBits|classBitsOf(class), text
 	errorCodes.next = (errorCodes.next + 1) % keptMessages
 	return message.code
 }
 
-func lastPredefinedCode() int { return limitConstants.out(stdErrLastcode) }
+// classBitsOf returns the low bits of a class's codes. The standard ABI's extensions do not
+// fit there, and borrow MPICH's numbers, which that ABI does not use.
+func classBitsOf(class fault.Class) int {
+	if class > stdErrLastcode {
+		return classConstants.only(int(class))[0].mpich
+	}
+	return classConstants.out(int(class))
+}
+
+// lastPredefinedCode counts the extensions, which in the standard ABI follow MPI_ERR_LASTCODE.
+func lastPredefinedCode() int {
+	return max(limitConstants.out(stdErrLastcode), stdXErrProcFailedPending)
+}
 
 func notACode(code int) error { return fault.New(fault.Arg, "%d is not an error code", code) }
 
@@ -95,8 +106,11 @@ func predefinedClass(code int) (constant, bool) {
 	if class, ok := classConstants.find(code); ok || code < 0 || code>>classBits > keptMessages {
 		return class, ok
 	}
-	class, ok := classConstants.find(code & (1<<classBits - 1))
-	return class, ok && class.std != stdSuccess
+	i := slices.IndexFunc(classConstants, func(c constant) bool { return classBitsOf(fault.Class(c.std)) == code&(1<<classBits-1) })
+	if i < 0 || code>>classBits == 0 {
+		return constant{}, false
+	}
+	return classConstants[i], classConstants[i].std != stdSuccess
 }
 
 func mpiErrorClass(code int) (int, error) {
@@ -123,7 +137,7 @@ func errorText(code int) (string, error) {
 		return "", notACode(code)
 	case code != class.value() && errorCodes.messages[code>>classBits-1].code == code:
 		return errorCodes.messages[code>>classBits-1].text, nil
-	case class.std > stdErrAbi: // those of the tool interface
+	case class.std > stdErrAbi && class.std < stdErrLastcode: // those of the tool interface
 		return class.name, nil
 	}
 	return fault.Class(class.std).Error(), nil

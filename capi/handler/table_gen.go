@@ -22,6 +22,7 @@ var chapters = [...][]func(*call) error{
 	rmaCalls[:],
 	ioCalls[:],
 	toolCalls[:],
+	survivalCalls[:],
 }
 
 const (
@@ -388,6 +389,9 @@ const (
 	stdErrSession              = 60
 	stdErrErrhandler           = 61
 	stdErrAbi                  = 62
+	stdXErrProcFailed          = 16385
+	stdXErrProcFailedPending   = 16388
+	stdXErrRevoked             = 16386
 	stdTErrCannotInit          = 1001
 	stdTErrNotAccessible       = 1002
 	stdTErrNotInitialized      = 1003
@@ -472,6 +476,9 @@ var classConstants = constants{
 	{"MPI_ERR_SESSION", stdErrSession, 75},
 	{"MPI_ERR_ERRHANDLER", stdErrErrhandler, 80},
 	{"MPI_ERR_ABI", stdErrAbi, 81},
+	{"MPIX_ERR_PROC_FAILED", stdXErrProcFailed, 101},
+	{"MPIX_ERR_PROC_FAILED_PENDING", stdXErrProcFailedPending, 102},
+	{"MPIX_ERR_REVOKED", stdXErrRevoked, 103},
 	{"MPI_T_ERR_CANNOT_INIT", stdTErrCannotInit, 61},
 	{"MPI_T_ERR_NOT_ACCESSIBLE", stdTErrNotAccessible, 79},
 	{"MPI_T_ERR_NOT_INITIALIZED", stdTErrNotInitialized, 60},

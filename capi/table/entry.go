@@ -25,12 +25,21 @@ type Entry struct {
 	Wide   bool // it is the large-count form
 }
 
+// Symbol returns the C name of a function or constant. That of an extension has X_ in the
+// table for its MPIX_.
+func Symbol(name string) string {
+	if strings.HasPrefix(name, "X_") {
+		return "MPI" + name
+	}
+	return "MPI_" + name
+}
+
 // Entries returns the C functions that f stands for in the given ABI.
 func (f *Function) Entries(abi ABI) []Entry {
 	if f.MPICHOnly && abi != MPICH {
 		return nil
 	}
-	entries := []Entry{{Function: f, Symbol: "MPI_" + f.Name, Args: f.Params}}
+	entries := []Entry{{Function: f, Symbol: Symbol(f.Name), Args: f.Params}}
 	if f.Forms {
 		infoKind, _ := kindNamed("Info")
 		requestKind, _ := kindNamed("Request")

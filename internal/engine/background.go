@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/tutti-mpi/tutti/internal/sys"
+	"github.com/tutti-mpi/tutti/internal/transport"
 )
 
 // signalRoom is the stack that a C host's SIGCHLD handler finds on the engine's goroutines.
@@ -15,25 +16,28 @@ const signalRoom = 100 << 10
 // answers the bell.
 func (e *Engine) startBackground() {
 	e.bell, e.stop = make(chan struct{}, 1), make(chan struct{})
-	e.sleepers = e.transports()
 	e.lock()
 	defer e.unlock()
 	e.Local.Open((*sink)(e))
 	for _, t := range e.Remote {
 		t.Open(remoteSink{(*sink)(e)})
 	}
-	for _, t := range e.sleepers {
-		armed := make(chan struct{}, 1)
-		e.armed = append(e.armed, armed)
-		e.helpers.Go(func() {
-			sys.ReserveStack(signalRoom)
-			for range armed {
-				t.Wait()
-				e.ring()
-			}
-		})
+	for _, t := range e.transports() {
+		e.startSleeper(t)
 	}
 	e.helpers.Go(e.background)
+}
+
+func (e *Engine) startSleeper(t transport.Transport) {
+	armed := make(chan struct{}, 1)
+	e.sleepers, e.armed = append(e.sleepers, t), append(e.armed, armed)
+	e.helpers.Go(func() {
+		sys.ReserveStack(signalRoom)
+		for range armed {
+			t.Wait()
+			e.ring()
+		}
+	})
 }
 
 // stopBackground is called without the lock, once the engine is closed.

@@ -89,7 +89,8 @@ func (e *Engine) CollectiveInit(ch *Channel, job *Job) Handle {
 // Release frees what a channel holds, once its collectives have ended.
 func (e *Engine) Release(ch *Channel) {
 	e.lock()
-	defer e.unlock()
+	defer e.leave()
+	e.discard(ch)
 	e.release(ch)
 }
 
@@ -167,8 +168,12 @@ func (e *Engine) start(ch *Channel, x *run) *request {
 	}
 	if len(e.revoked) > 0 {
 		if why, ok := e.revoked[ch.ID]; ok {
-			x.doomed, r.err = true, why.errorIn(ch)
+			x.doomed, r.err = true, e.errorIn(ch, why)
 		}
+	}
+	if err := e.barred(ch); err != nil {
+		x.doomed, r.err = true, err
+		e.revoke(ch.ID, e.banned[ch.whole().ID].cause())
 	}
 	if x.Board || x.order != nil {
 		ahead := ch.tail

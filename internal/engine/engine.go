@@ -23,9 +23,11 @@ const (
 	ProcNull  = -3
 )
 
-// Config describes the rank that an engine serves. Peers are ranks of the world.
+// Config describes the rank that an engine serves. Peers are ranks of the world, or guests:
+// see Name.
 type Config struct {
 	Self, Size int
+	World      uint64                // the same on all its ranks, and drawn at random
 	Local      transport.Local       // reaches this rank, and those that share its memory
 	Remote     []transport.Transport // reach the others; best first
 	Crowded    bool                  // the host has more ranks than processors
@@ -42,6 +44,10 @@ type Channel struct {
 	Peers *group.Group // the peer that each rank names
 	Rank  int          // the source that receivers see
 	Name  string       // for errors and dumps
+	Whole *Channel     // the collective channel of its communicator, unless this is it
+
+	vetted int32 // Engine.banning, when the channel was last found not to be revoked
+	acked  int   // of a whole: how many of Engine.dead its user has acknowledged
 
 	collectives
 }
@@ -71,6 +77,9 @@ type Engine struct {
 	detached  Pool // sends that nobody will wait for
 	announced int  // transfers between their offer and their end
 
+	guestBook
+	bans
+	agreements
 	interpreter
 	memory
 	scheduler
@@ -112,6 +121,7 @@ func (e *Engine) shutDown(orderly bool) error {
 	if orderly {
 		e.refuseOffers()
 		e.awaitPool(&e.detached)
+		e.bequeath()
 		e.sayFarewell()
 		e.awaitBacklog()
 	}

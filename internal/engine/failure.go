@@ -11,7 +11,7 @@ import (
 func (e *Engine) bury(p *peer, death error) {
 	p.death, e.departed = death, true
 	if death != nil {
-		e.dead = append(e.dead, p)
+		e.dead, p.mourned = append(e.dead, p), true
 	}
 	p.forget()
 	e.failAll(func(r *request) error {
@@ -20,9 +20,11 @@ func (e *Engine) bury(p *peer, death error) {
 		}
 		return nil
 	})
-	if death != nil && len(e.Remote) > 0 {
+	if death != nil && (len(e.Remote) > 0 || e.HasGuests()) {
 		e.spreadDeath(p)
 	}
+	e.replaceHeirs(p)
+	e.reviewRounds()
 }
 
 // forget drops the frames to and from a peer, and takes no more.
@@ -40,7 +42,7 @@ func (p *peer) forget() {
 // The peers of those messages have been forgotten.
 func (e *Engine) failAll(verdict func(*request) error) {
 	for _, r := range e.requests {
-		if r.kind == unused || r.kind == collective || r.finished() {
+		if r.kind == unused || r.kind == collective || r.finished() && r.stage != suspended {
 			continue
 		}
 		err := verdict(r)
@@ -48,7 +50,11 @@ func (e *Engine) failAll(verdict func(*request) error) {
 			continue
 		}
 		switch r.stage {
-		case posted:
+		case posted, suspended:
+			if r.tolerant && !r.detached && e.closed == nil {
+				e.suspend(r, err)
+				continue
+			}
 			e.unpost(r)
 			r.status = Empty()
 		case recalled:
@@ -65,19 +71,26 @@ func (e *Engine) failAll(verdict func(*request) error) {
 }
 
 // spreadDeath tells the peers at distances of powers of two, so that ranks with no
-// connection to the dead one hear of it in a logarithmic number of steps.
+// connection to the dead one hear of it in a logarithmic number of steps. It also tells
+// the guests that it has links to, whose worlds then do the same.
 func (e *Engine) spreadDeath(dead *peer) {
 	for distance := 1; distance < e.Size; distance *= 2 {
 		for _, id := range [...]int{(e.Self + distance) % e.Size, (e.Self + e.Size - distance) % e.Size} {
 			if !dead.local || !e.Local.Reaches(id) {
-				e.tell(e.peer(id), transport.Header{Kind: deathFrame, Context: uint64(dead.id)})
+				e.mention(e.peer(id), transport.Header{Kind: deathFrame}, dead.id)
 			}
+		}
+	}
+	for i := range e.guestNames {
+		if p := e.knownPeer(e.Size + i); p != nil {
+			e.mention(p, transport.Header{Kind: deathFrame}, dead.id)
 		}
 	}
 }
 
 // hopeless returns an error if the message that a receive or probe waits for may never
-// come. Any death in the channel counts for a wildcard, since nobody knows who was to send.
+// come. Any death in the channel counts for a wildcard until it is acknowledged, since
+// nobody knows who was to send.
 func (e *Engine) hopeless(r *request) error {
 	if r.peer != nil {
 		if !r.peer.gone {
@@ -85,7 +98,7 @@ func (e *Engine) hopeless(r *request) error {
 		}
 		return e.lost(r.channel, r.peer)
 	}
-	for _, p := range e.dead {
+	for _, p := range e.dead[r.channel.whole().acked:] {
 		if r.channel.Peers.Rank(int(p.id)) >= 0 {
 			return e.lost(r.channel, p)
 		}
@@ -98,15 +111,15 @@ func (e *Engine) lost(ch *Channel, p *peer) error {
 	if e.closed != nil {
 		return e.closed
 	}
-	culprit, name := p.id, ch.nameOf(p.id)
+	culprit, name := p.id, e.nameOf(ch, p.id)
 	err := fault.New(fault.ProcFailed, "%s has closed its session", name)
 	if p.death != nil {
 		err = fault.New(fault.ProcFailed, "%s is lost: %w", name, p.death)
-	} else if p.culprit > 0 || len(e.dead) > 0 {
+	} else if p.culprit > 0 || len(e.dead) > 0 && int(p.id) < e.Size && int(e.dead[0].id) < e.Size {
 		if culprit = p.culprit - 1; culprit < 0 {
 			culprit = e.dead[0].id
 		}
-		err = fault.New(fault.ProcFailed, "%s closed its session after %s was lost", name, ch.nameOf(culprit))
+		err = fault.New(fault.ProcFailed, "%s closed its session after %s was lost", name, e.nameOf(ch, culprit))
 	}
 	e.blame(culprit)
 	// A collective depends on all its ranks, so there the first cause is the one to name.
@@ -118,7 +131,7 @@ func (e *Engine) lost(ch *Channel, p *peer) error {
 
 func (e *Engine) blame(peer int32) {
 	if e.culprit == 0 {
-		if e.culprit = peer + 1; e.Lost != nil {
+		if e.culprit = peer + 1; e.Lost != nil && int(peer) < e.Size {
 			e.Lost(int(peer))
 		}
 	}
@@ -127,12 +140,16 @@ func (e *Engine) blame(peer int32) {
 // sayFarewell passes the blame on, so that peers who miss this rank can name the first cause.
 func (e *Engine) sayFarewell() {
 	if e.culprit > 0 {
-		e.eachPeer(func(p *peer) { e.tell(p, transport.Header{Kind: farewellFrame, Context: uint64(e.culprit)}) })
+		e.eachPeer(func(p *peer) { e.mention(p, transport.Header{Kind: farewellFrame}, e.culprit-1) })
 	}
 }
 
-func (ch *Channel) nameOf(peer int32) string {
+func (e *Engine) nameOf(ch *Channel, peer int32) string {
 	switch rank := ch.Peers.Rank(int(peer)); {
+	case int(peer) >= e.Size && rank < 0:
+		return fmt.Sprintf("rank %d of another world", e.identify(int(peer)).Rank)
+	case int(peer) >= e.Size:
+		return fmt.Sprintf("rank %d (%d of another world)", rank, e.identify(int(peer)).Rank)
 	case rank == int(peer):
 		return fmt.Sprintf("rank %d", rank)
 	case rank < 0:
@@ -156,11 +173,13 @@ func (e *Engine) causeOf(ch *Channel, err error) cause {
 	return cause{fault.ClassOf(err), int32(e.Self)}
 }
 
-func (c cause) errorIn(ch *Channel) error {
+func (e *Engine) errorIn(ch *Channel, c cause) error {
 	var err *fault.Error
-	switch name := ch.nameOf(c.peer); c.class {
+	switch name := e.nameOf(ch, c.peer); c.class {
 	case fault.ProcFailed:
 		err = fault.New(fault.ProcFailed, "%s is lost", name)
+	case fault.Revoked:
+		err = fault.New(fault.Revoked, "%s has revoked it", name)
 	case fault.Canceled:
 		err = fault.New(fault.Revoked, "%s canceled a collective call", name)
 	default:
@@ -185,7 +204,7 @@ func (e *Engine) revoke(channel uint64, why cause) {
 	}
 	for _, r := range e.requests {
 		if r.kind == collective && r.run != nil && r.channel.ID == channel {
-			e.doom(r.run, why.errorIn(r.channel))
+			e.doom(r.run, e.errorIn(r.channel, why))
 		}
 	}
 }

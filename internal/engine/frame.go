@@ -22,9 +22,12 @@ const (
 	recallFrame              // an envelope; sender's request: take back the offer if possible
 	refuseFrame              // sender's request: the offer will never be accepted
 	creditFrame              // bytes of the window that are free again
-	revokeFrame              // a collective channel; the class of the cause, and its peer
-	farewellFrame            // the sender is leaving after a failure; its culprit
-	deathFrame               // a peer that seems to have died
+	revokeFrame              // a collective channel; the name of the cause's peer, and its class
+	farewellFrame            // the sender is leaving after a failure; its culprit's name
+	deathFrame               // the name of a peer that seems to have died
+	banFrame                 // a communicator; the name of the peer that revoked it, the sender's distance
+	heirFrame                // a communicator; that distance, and whether the ban is being passed on
+	agreeFrame               // a communicator and the number of its agreement; part of a message
 )
 
 // Flow control. Each eager message takes its size and messageOverhead out of the window

@@ -96,6 +96,7 @@ func (h *Handle) Free() error {
 		if r.watched() {
 			return errWatched()
 		}
+		r.resume()
 		e.detach(r, &e.detached)
 		return nil
 	})
@@ -153,7 +154,9 @@ func (h *Handle) outcome(collect bool) (status Status, err error) {
 		return Empty(), errWatched()
 	default:
 		if status = r.status; r.err != nil {
-			err = r.namedError()
+			if err = r.namedError(); r.stage == suspended {
+				return Empty(), err
+			}
 		}
 		if collect && h.persistent {
 			r.stage = idle
@@ -218,7 +221,7 @@ func (e *Engine) abandon(r *request, why error) {
 }
 
 func (e *Engine) cancel(r *request) {
-	switch r.stage {
+	switch r.resume(); r.stage {
 	case posted:
 		e.unpost(r)
 		r.status = Empty()

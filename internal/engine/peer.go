@@ -19,10 +19,11 @@ type peer struct {
 	busy    bool          // in the backlog; new frames must queue
 	local   bool          // served by the Local transport
 	gone    bool          // after its last frame
-	id      int32         // its rank in the world
+	id      int32         // its rank in the world, or a guest's number
 	culprit int32         // what it gave as its Engine.culprit on leaving
 	death   error         // why it is gone, unless it closed its session
 	absent  error         // why it is gone, if it may have done either
+	mourned bool          // it is among Engine.dead
 	deemed  bool          // another rank has said that it is dead
 
 	// Frames that wait for room, in the order of their priority.
@@ -32,6 +33,8 @@ type peer struct {
 	envelopes queue
 	streams   queue
 	staged    control // keeps a control's payload off the stack, from which it would escape
+
+	letter []uint64 // the start of a message of an agreement
 
 	unfiled queue // receives from it; see matcher
 
@@ -56,8 +59,8 @@ func (e *Engine) lookUp(id int) {
 }
 
 func (e *Engine) knownPeer(id int) *peer {
-	if page := e.peers[uint(id)/pageSize]; page != nil {
-		return page[uint(id)%pageSize]
+	if page := uint(id) / pageSize; page < uint(len(e.peers)) && e.peers[page] != nil {
+		return e.peers[page][uint(id)%pageSize]
 	}
 	return nil
 }
@@ -74,6 +77,12 @@ func (e *Engine) eachPeer(do func(*peer)) {
 
 func (e *Engine) meet(id int, link bool) *peer {
 	p := &peer{id: int32(id), credit: e.window, local: e.Local.Reaches(id)}
+	if id >= e.Size {
+		p.credit = maxWindow // a guest repays by the window of its own world
+	}
+	for len(e.peers) <= id/pageSize {
+		e.peers = append(e.peers, nil)
+	}
 	if e.peers[id/pageSize] == nil {
 		e.peers[id/pageSize] = new(peerPage)
 	}
@@ -90,6 +99,7 @@ func (e *Engine) meet(id int, link bool) *peer {
 	}
 	p.forget()
 	p.death = errors.New("none of the allowed transports reaches it")
+	p.absent = p.death
 	return p
 }
 

@@ -26,6 +26,9 @@ func (e *Engine) Probe(ctx context.Context, ch *Channel, from, tag int, wait, ta
 	r.channel, r.rank, r.tag = ch, int32(from), int32(tag)
 	r.entry.key = e.aim(r)
 	for polled := false; e.closed == nil; polled = true {
+		if err := e.barred(ch); err != nil {
+			return Match{}, false, err
+		}
 		if m := e.findMessage(r.entry.key); m != nil {
 			if take {
 				e.takeMessage(m)

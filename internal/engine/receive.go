@@ -11,7 +11,7 @@ import (
 // Recv receives a message.
 func (e *Engine) Recv(ctx context.Context, ch *Channel, buf datatype.Buffer, from, tag int) (Status, error) {
 	e.lock()
-	if from != AnySource && e.mayLinger() && !e.Crowded && e.first == nil && e.posted.keys == 0 {
+	if from != AnySource && e.mayLinger() && !e.Crowded && e.first == nil && e.posted.keys == 0 && ch.vetted == e.banning {
 		if status := e.snatch(e.peer(ch.Peers.Peer(from)), ch, buf, tag); status.Source >= 0 {
 			e.leave()
 			return status, nil
@@ -47,7 +47,11 @@ func (e *Engine) snatch(p *peer, ch *Channel, buf datatype.Buffer, tag int) Stat
 // Irecv starts to receive a message.
 func (e *Engine) Irecv(ch *Channel, buf datatype.Buffer, from, tag int) Handle {
 	e.lock()
-	h := handleOf(e.receive(ch, buf, from, tag))
+	r := e.receive(ch, buf, from, tag)
+	if from == AnySource {
+		e.tolerate(r)
+	}
+	h := handleOf(r)
 	e.leave()
 	return h
 }
@@ -57,7 +61,10 @@ func (e *Engine) receive(ch *Channel, buf datatype.Buffer, from, tag int) *reque
 	r.channel, r.rank, r.tag = ch, int32(from), int32(tag)
 	r.setBuffer(buf)
 	k := e.aim(r)
-	if e.first == nil && r.peer != nil && !r.peer.gone {
+	if err := e.barred(ch); err != nil {
+		r.status = Empty()
+		e.fail(r, err)
+	} else if e.first == nil && r.peer != nil && !r.peer.gone {
 		e.post(r, k)
 	} else if m := e.findMessage(k); m != nil && e.closed == nil {
 		e.takeMessage(m)
@@ -86,7 +93,7 @@ func (e *Engine) aim(r *request) key {
 
 // matched records which message a receive gets.
 func (r *request) matched(p *peer, source, tag int32, size int) {
-	r.peer, r.end = p, size
+	r.peer, r.end, r.err = p, size, nil
 	if r.status.Source, r.status.Tag, r.status.Bytes = int(source), int(tag), size; size > r.size {
 		r.truncated()
 	}

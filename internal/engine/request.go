@@ -39,6 +39,7 @@ const (
 	recalled               // an offered send whose offer is being withdrawn
 	posted                 // a receive in the matcher
 	completed              // and not yet waited for
+	suspended              // a posted receive that looks complete to its waiter; see tolerate
 	idle                   // a persistent request between two starts
 )
 
@@ -66,6 +67,7 @@ type operation struct {
 	spent         bool // its waiter has used up its time to spin
 	dense         bool // data is the buffer
 	unread        bool // a send whose receiver still reads the buffer in place
+	tolerant      bool // a receive that a death only suspends
 	untaken       bool // a send that failed before any receive matched it
 
 	rank, tag int32 // as the caller gave them

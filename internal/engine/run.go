@@ -254,6 +254,6 @@ func (e *Engine) warnPeers(x *run) {
 	}
 	slices.Sort(ranks)
 	for _, rank := range slices.Compact(ranks) {
-		e.tell(e.peer(ch.Peers.Peer(rank)), transport.Header{Kind: revokeFrame, Context: ch.ID}, uint64(why.class), uint64(why.peer))
+		e.mention(e.peer(ch.Peers.Peer(rank)), transport.Header{Kind: revokeFrame, Context: ch.ID}, why.peer, uint64(why.class))
 	}
 }

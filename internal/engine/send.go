@@ -45,6 +45,9 @@ func (e *Engine) Isend(ch *Channel, buf datatype.Buffer, to, tag int, mode Mode)
 
 // send starts a send, and returns nil if that completed it.
 func (e *Engine) send(ch *Channel, buf datatype.Buffer, to, tag int, mode Mode) *request {
+	if err := e.barred(ch); err != nil {
+		return e.failedSend(ch, err)
+	}
 	p := e.peer(ch.Peers.Peer(to))
 	data, dense := buf.Contiguous()
 	taken, begun := 0, false
@@ -59,6 +62,9 @@ func (e *Engine) send(ch *Channel, buf datatype.Buffer, to, tag int, mode Mode) 
 	}
 	if !begun && p.credit < e.eagerLimit+messageOverhead && e.closed == nil {
 		e.poll() // a rank that only sends has had no reason to collect its credit
+		if err := e.barred(ch); err != nil {
+			return e.failedSend(ch, err)
+		}
 	}
 	r := e.newRequest(sending)
 	r.channel, r.peer, r.rank, r.tag, r.mode, r.status = ch, p, int32(to), int32(tag), mode, Empty()
@@ -77,6 +83,13 @@ func (e *Engine) send(ch *Channel, buf datatype.Buffer, to, tag int, mode Mode) 
 		p.envelopes.push(r)
 		e.delay(p)
 	}
+	return r
+}
+
+func (e *Engine) failedSend(ch *Channel, err error) *request {
+	r := e.newRequest(sending)
+	r.channel, r.status = ch, Empty()
+	e.fail(r, err)
 	return r
 }
 

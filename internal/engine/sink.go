@@ -164,20 +164,34 @@ func (e *Engine) interpret(p *peer, h transport.Header, data []byte) bool {
 		e.refused(p, r)
 	case creditFrame:
 		p.credit += int(h.Context)
-	case revokeFrame:
-		e.revoke(h.Context, cause{fault.Class(w[0]), int32(w[1])})
-	case farewellFrame:
-		p.culprit = int32(min(h.Context, uint64(e.Size)))
-	case deathFrame:
-		if h.Context >= uint64(e.Size) {
-			return false
-		}
-		dead := e.peer(int(h.Context)) // our own link will tell, after whatever it still carries
-		if dead.deemed = true; dead.absent != nil && dead.death == nil {
-			e.bury(dead, dead.absent)
-		}
+	case revokeFrame, farewellFrame, deathFrame, banFrame:
+		return e.heardOf(e.mentioned(w), p, h, w[2])
+	case heirFrame:
+		e.heardHeir(h.Context, w[0], w[1] != 0)
+	case agreeFrame:
+		return e.heardRound(p, h, w[:min(len(w), len(data)/8)])
 	default:
 		return false
+	}
+	return true
+}
+
+// heardOf handles a frame about a third peer.
+func (e *Engine) heardOf(third int, p *peer, h transport.Header, detail uint64) bool {
+	switch {
+	case third < 0:
+		return false
+	case h.Kind == revokeFrame:
+		e.revoke(h.Context, cause{fault.Class(detail), int32(third)})
+	case h.Kind == farewellFrame:
+		p.culprit = int32(third) + 1
+	case h.Kind == banFrame:
+		e.heardBan(p, h.Context, third, detail)
+	default:
+		dead := e.peer(third) // our own link will tell, after whatever it still carries
+		if dead.deemed = true; dead.absent != nil && !dead.mourned {
+			e.bury(dead, dead.absent)
+		}
 	}
 	return true
 }

@@ -108,6 +108,9 @@ func WaitAll(ctx context.Context, handles []Handle, out []Outcome) (first error)
 		}
 	}
 	c.end()
+	if stopped && first == nil { // the suspended receive that ended the wait has been resumed
+		return fault.New(fault.ProcFailedPending, "%w", fault.ProcFailed)
+	}
 	return first
 }
 
@@ -151,7 +154,7 @@ func (e *Engine) awaitSet(ctx context.Context, handles []Handle, all bool) (err 
 	for _, h := range handles {
 		switch r := h.r; {
 		case r == nil || r.engine != e || h.stale() || r.parent == set:
-		case r.stage == completed && fatal(r.err):
+		case r.finished() && r.stage != idle && fatal(r.err):
 			set.stage = completed
 		case r.finished():
 		case r.watched():

@@ -77,6 +77,7 @@ const (
 	ProcFailed Class = 16385 + iota
 	Revoked
 	Canceled
+	ProcFailedPending // a wildcard receive has lost a possible sender, and goes on
 )
 
 var classText = map[Class]string{
@@ -144,6 +145,7 @@ var classText = map[Class]string{
 	Errhandler:           "invalid error handler",
 	ABI:                  "invalid use of the ABI",
 	ProcFailed:           "process failed",
+	ProcFailedPending:    "the request is still pending",
 	Revoked:              "communicator revoked",
 	Canceled:             "canceled",
 }

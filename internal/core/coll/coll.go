@@ -57,7 +57,7 @@ func Init(c *comm.Comm, call *Call) (h engine.Handle, err error) {
 	var job engine.Job
 	v, err := prepare(c, call, &job, true)
 	if err == nil {
-		own := &engine.Channel{ID: uint64(c.NextID()), Peers: c.Collectives.Peers, Rank: c.Rank(), Name: c.Name()}
+		own := &engine.Channel{ID: uint64(c.NextID()), Peers: c.Collectives.Peers, Rank: c.Rank(), Name: c.Name(), Whole: &c.Collectives}
 		h = c.Engine.CollectiveInit(own, &job)
 	}
 	v.release()
@@ -118,7 +118,7 @@ func mismatch(sent, received int) error {
 
 // spanGroups completes the shape for an intercommunicator.
 func spanGroups(c *comm.Comm, call *Call, s *plan.Shape) error {
-	s.Remote, s.First = c.Remote.Size(), c.Local.Peer(0) < c.Remote.Peer(0)
+	s.Remote, s.First = c.Remote.Size(), c.First
 	switch s.Kind {
 	case plan.Scan, plan.Exscan, plan.Neighbor:
 		return fault.New(fault.Comm, "an intercommunicator has no such collective")

@@ -28,7 +28,7 @@ const (
 // A Process is this rank's place in a world, which all its communicators share.
 type Process struct {
 	Engine *engine.Engine
-	Host   func(peer int) int // numbers the hosts of the world's ranks
+	Host   func(peer int) int // the same for the peers of one world on one host
 }
 
 // A Comm is a communicator.
@@ -42,6 +42,7 @@ type Comm struct {
 	Shared      bool           // all of those share memory
 	Local       *group.Group
 	Remote      *group.Group // nil unless this is an intercommunicator
+	First       bool         // true in just one group of an intercommunicator
 
 	Topology  topo.Topology   // or nil; set before the communicator is used
 	Neighbors *topo.Neighbors // this rank's in the Topology, and set with it
@@ -73,9 +74,10 @@ func New(p *Process, id ID, name string, local, remote *group.Group) *Comm {
 	rank, peers, all := local.Rank(p.Engine.Self), local, local
 	if remote != nil {
 		peers, all = remote, group.Concat(local, remote)
+		c.First = p.Engine.Identify(local.Peer(0)).Before(p.Engine.Identify(remote.Peer(0)))
 	}
 	c.peers = uint(peers.Size())
-	c.messages = engine.Channel{ID: uint64(id) &^ 1, Peers: peers, Rank: rank, Name: name}
+	c.messages = engine.Channel{ID: uint64(id) &^ 1, Peers: peers, Rank: rank, Name: name, Whole: &c.Collectives}
 	c.Collectives = engine.Channel{ID: uint64(id) | 1, Peers: all, Rank: rank, Name: name}
 	c.Shared = remote == nil && p.sharesMemory(local)
 	return c
@@ -86,7 +88,7 @@ func (p *Process) sharesMemory(g *group.Group) bool {
 	if g.Size() == 1 || g.Size() > local.Members() {
 		return false
 	}
-	if local.Members() < p.Engine.Size {
+	if local.Members() < p.Engine.Size || p.Engine.HasGuests() {
 		for rank := range g.Size() {
 			if !local.Reaches(g.Peer(rank)) {
 				return false
@@ -94,6 +96,37 @@ func (p *Process) sharesMemory(g *group.Group) bool {
 		}
 	}
 	return true
+}
+
+// InWorld reports whether all of a group are ranks of this process's world.
+func (p *Process) InWorld(g *group.Group) bool {
+	for rank := 0; p.Engine.HasGuests() && rank < g.Size(); rank++ {
+		if g.Peer(rank) >= p.Engine.Size {
+			return false
+		}
+	}
+	return true
+}
+
+// Fingerprint returns a hash of a group that is the same at all its members, whatever their worlds.
+func (p *Process) Fingerprint(g *group.Group) uint64 {
+	if p.InWorld(g) {
+		return g.Fingerprint()
+	}
+	var hash ID
+	for rank := range g.Size() {
+		name := p.Engine.Identify(g.Peer(rank))
+		hash = hash.With(name.World).With(uint64(name.Rank))
+	}
+	return uint64(hash)
+}
+
+// Members returns all the ranks, in an order that both groups of an intercommunicator share.
+func (c *Comm) Members() *group.Group {
+	if c.Remote == nil || c.First {
+		return c.Collectives.Peers
+	}
+	return group.Concat(c.Remote, c.Local)
 }
 
 // ID returns the communicator's id.

@@ -45,7 +45,7 @@ func Create(ctx context.Context, c *comm.Comm, g *group.Group) (*comm.Comm, erro
 }
 
 func subset(c *comm.Comm, name string, g *group.Group) *comm.Comm {
-	id := c.NextID().With(g.Fingerprint())
+	id := c.NextID().With(c.Fingerprint(g))
 	if g.Rank(c.Engine.Self) < 0 {
 		return nil
 	}
@@ -70,6 +70,7 @@ func FromGroup(ctx context.Context, p *comm.Process, g *group.Group, tag string)
 const (
 	subgroupCalls = 1<<63 + iota
 	leaderCalls
+	shrinkCalls
 )
 
 func idOfTag(tag string) comm.ID {
@@ -94,7 +95,7 @@ func convene(ctx context.Context, p *comm.Process, g *group.Group, place comm.ID
 // meeting returns a communicator for the few messages of one call. It takes no shared
 // memory, and so need not be closed.
 func meeting(p *comm.Process, place comm.ID, g *group.Group) *comm.Comm {
-	c := comm.New(p, place.With(g.Fingerprint()), "new communicator", g, nil)
+	c := comm.New(p, place.With(p.Fingerprint(g)), "new communicator", g, nil)
 	c.Shared = false
 	return c
 }

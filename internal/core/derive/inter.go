@@ -10,9 +10,6 @@ import (
 	"github.com/tutti-mpi/tutti/internal/group"
 )
 
-// isFirst is true in just one group of an intercommunicator.
-func isFirst(c *comm.Comm) bool { return c.Local.Peer(0) < c.Remote.Peer(0) }
-
 // join returns the members of both groups of an intercommunicator.
 func join(c *comm.Comm, localFirst bool) *group.Group {
 	if localFirst {
@@ -46,7 +43,7 @@ func Merge(ctx context.Context, c *comm.Comm, high bool) (*comm.Comm, error) {
 			}
 		}
 	}
-	first := ours[0].key < theirs[0].key || ours[0] == theirs[0] && isFirst(c)
+	first := ours[0].key < theirs[0].key || ours[0] == theirs[0] && c.First
 	return comm.New(c.Process, id, "merged", join(c, first), nil), nil
 }
 

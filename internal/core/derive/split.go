@@ -28,12 +28,12 @@ var polls = sync.Pool{New: func() any { return new(poll) }}
 func (p *poll) take(ctx context.Context, c *comm.Comm, mine choice) (local, remote []choice, err error) {
 	n, all := c.Size(), c
 	if c.Remote != nil {
-		all = meeting(c.Process, c.NextID(), join(c, isFirst(c)))
+		all = meeting(c.Process, c.NextID(), c.Members())
 	}
 	p.choices = slices.Grow(p.choices[:0], all.Size())[:all.Size()]
 	p.choices[all.Rank()] = mine
 	err = coll.Do(ctx, all, &coll.Call{Kind: plan.Allgather, InPlace: true, Recv: bytesOf(p.choices[:1])})
-	if c.Remote == nil || isFirst(c) {
+	if c.Remote == nil || c.First {
 		return p.choices[:n], p.choices[n:], err
 	}
 	return p.choices[c.Peers():], p.choices[:c.Peers()], err

@@ -56,9 +56,9 @@ static void survives(void)
 		MPI_Isend(message, sizeof message, MPI_CHAR, 0, 0, WORLD, &request);
 		_exit(0);
 	}
-	FAILS(MPI_Recv(message, sizeof message, MPI_CHAR, 1, 0, WORLD, MPI_STATUS_IGNORE), MPI_ERR_PROC_ABORTED, "rank 1");
-	FAILS(MPI_Allreduce(&rank, &sum, 1, MPI_INT, MPI_SUM, WORLD), MPI_ERR_PROC_ABORTED, "rank 1");
-	FAILS(MPI_Ssend(&rank, 1, MPI_INT, 1, 0, WORLD), MPI_ERR_PROC_ABORTED, "rank 1");
+	FAILS(MPI_Recv(message, sizeof message, MPI_CHAR, 1, 0, WORLD, MPI_STATUS_IGNORE), MPIX_ERR_PROC_FAILED, "rank 1");
+	FAILS(MPI_Allreduce(&rank, &sum, 1, MPI_INT, MPI_SUM, WORLD), MPIX_ERR_PROC_FAILED, "rank 1");
+	FAILS(MPI_Ssend(&rank, 1, MPI_INT, 1, 0, WORLD), MPIX_ERR_PROC_FAILED, "rank 1");
 	puts("survived");
 	fflush(stdout);
 	MPI_Abort(WORLD, 5);
