@@ -167,6 +167,7 @@ func (e *Engine) drive() {
 		}
 		if e.progress() {
 			patience = yieldPolls
+			e.wakeups++
 		} else if patience--; patience < 0 {
 			return
 		} else if e.Crowded || patience < yieldPolls/2 {

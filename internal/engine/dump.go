@@ -6,7 +6,7 @@ import (
 )
 
 // Activity reports whether the engine sleeps with a caller waiting, and a number that
-// changes whenever one goes to sleep.
+// changes whenever one goes to sleep or the background goroutine gets work done.
 func (e *Engine) Activity() (stuck bool, count uint32) {
 	e.lock()
 	defer e.unlock()

@@ -51,7 +51,7 @@ type scheduler struct {
 	unspent   int  // those among them that have not had their turn to spin
 	readied   bool // a goroutine has been woken and may need this one's processor
 	polls     uint32
-	wakeups   uint32 // times that a waiter has gone to sleep
+	wakeups   uint32 // times that a waiter has gone to sleep, or work was done while it slept
 	heat      int
 	sharing   int // rises with each yield that runs another thread, and falls with the others
 	nextHop   time.Time
