@@ -73,6 +73,7 @@ func TestBeyondTwoGiB(t *testing.T) {
 	if testing.Short() {
 		t.Skip("it needs gigabytes of memory")
 	}
+	defer debug.FreeOSMemory()
 	const elements = 1<<28 + 1<<20 + 3
 	all := os.Getenv("TUTTI_TEST_HUGE") == "all"
 	for a := range plan.Algorithms() {
@@ -89,7 +90,7 @@ func TestBeyondTwoGiB(t *testing.T) {
 			size = 3
 		}
 		t.Run(name, func(t *testing.T) {
-			defer debug.FreeOSMemory()
+			defer runtime.GC() // so that the next one reuses the memory
 			mpitest.Run(t, size, func(ctx context.Context, c *mpi.Comm) (err error) {
 				if a.Kind == plan.Neighbor {
 					return hugeNeighbors(ctx, c, elements)
