@@ -50,6 +50,7 @@ func enter(isSession bool) (*session.Session, error) {
 		if core, err = session.Open(forever, bridge.Getenv); err != nil {
 			return nil, err
 		}
+		core.Engine.ExpectThreads()
 		allowFiles(core.World.Size())
 		setWorldAttributes(core)
 		process.core.Store(core)

@@ -25,13 +25,14 @@ type board struct {
 	common  unsafe.Pointer
 	waiting []atomic.Uint32 // for each rank, 1 + the rank whose mark should wake it
 	boardOrder
-	settled uint32 // every rank has made a mark in this segment
-	block   transport.Block
-	mine    bool
+	settled   uint32 // every rank has made a mark in this segment
+	lastWhole uint32 // the last segment that took a whole common buffer
+	block     transport.Block
+	mine      bool
 }
 
 const (
-	markLines     = 8
+	markLines     = plan.Depth
 	markStride    = 2 * sys.CacheLine // processors fetch lines in pairs
 	commonBuffers = 2
 	keptBoards    = 8
@@ -122,7 +123,7 @@ func (e *Engine) takeBoard(x *run) {
 
 func newBoard(block transport.Block, order boardOrder) *board {
 	marks, common, _ := order.layout()
-	b := &board{boardOrder: order, settled: order.segment, block: block}
+	b := &board{boardOrder: order, settled: order.segment, lastWhole: order.segment - 1, block: block}
 	b.header = (*boardHeader)(unsafe.Pointer(&block.Bytes[0]))
 	b.waiting = unsafe.Slice((*atomic.Uint32)(unsafe.Pointer(&block.Bytes[unsafe.Sizeof(boardHeader{})])), order.ranks)
 	b.marks = unsafe.Pointer(&block.Bytes[marks])
@@ -178,20 +179,35 @@ func (b *board) line(rank int, segment uint32) *atomic.Uint64 {
 
 func markOf(segment uint32, stage int) uint64 { return uint64(segment)<<32 | uint64(stage)<<16 }
 
-// enterSegment moves to the next segment, once its line and buffer are free.
-func (e *Engine) enterSegment(x *run, common bool) bool {
+// enterSegment moves to the next segment, once its line and buffer are free. An ordinary
+// segment takes a whole common buffer, and a deep one the next of its parts.
+func (e *Engine) enterSegment(x *run, whole bool) bool {
 	b := x.channel.board
 	next := b.segment + 1
-	lead, aim := uint32(markLines-1), next-markLines/2 // one look at the others serves for several segments
-	if common {
-		lead, aim = commonBuffers-1, next-(commonBuffers-1)
-	}
-	if next-b.settled > lead && !e.allReached(x, aim, 1) {
-		return false
+	if ahead := next - b.settled; ahead >= commonBuffers {
+		aim := b.settled
+		switch {
+		case whole || next-b.lastWhole < commonBuffers:
+			aim = next - 1
+		case next-b.lastWhole <= ahead:
+			aim = b.lastWhole + 1
+		case ahead >= markLines:
+			aim = next - markLines/4 // so that one look at the others serves for many segments
+		}
+		if aim != b.settled && !e.allReached(x, aim, 1) {
+			return false
+		}
 	}
 	b.segment = next
+	offset := int(next%commonBuffers) * b.capacity
+	if whole {
+		b.lastWhole = next
+	} else {
+		const parts = markLines / commonBuffers
+		offset += int(next/commonBuffers%parts) * (b.capacity / parts)
+	}
 	x.base[plan.Note] = unsafe.Add(unsafe.Pointer(b.line(0, next)), sys.CacheLine-plan.NoteSize)
-	x.base[plan.Common] = unsafe.Add(b.common, int(next%commonBuffers)*b.capacity)
+	x.base[plan.Common] = unsafe.Add(b.common, offset)
 	return true
 }
 

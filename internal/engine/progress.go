@@ -57,6 +57,7 @@ type scheduler struct {
 	nextHop   time.Time
 	unserved  bool // the background goroutine is the one polling
 	fruitless int  // Test and Iprobe calls in a row that found nothing
+	threads   bool // see ExpectThreads
 	leaving   bool
 	flushed   *request // completes when the backlog is empty
 
@@ -72,6 +73,14 @@ type scheduler struct {
 
 func (e *Engine) lock()   { e.mu.Lock() }
 func (e *Engine) unlock() { e.mu.Unlock() }
+
+// ExpectThreads says that callers are bound to their threads, as those from C are. Parking
+// one is costly, so waiters then take turns to poll for a while before they park.
+func (e *Engine) ExpectThreads() {
+	e.lock()
+	defer e.unlock()
+	e.threads = true
+}
 
 // leave unlocks, and makes sure that someone sees to the work that the caller leaves behind.
 func (e *Engine) leave() {
@@ -96,7 +105,9 @@ func (e *Engine) giveWay() {
 	for i := 0; i < 32 && e.mu.Wanted(); i++ {
 		sys.Pause()
 	}
-	if readied || e.mu.Wanted() {
+	if e.threads && e.mu.Wanted() {
+		e.Local.Yield()
+	} else if readied || e.mu.Wanted() {
 		runtime.Gosched()
 	}
 	e.lock()
@@ -188,7 +199,7 @@ func (e *Engine) takesTurns() bool { return e.Crowded || e.sharing >= sureOfShar
 // await returns when the request has completed, or with an error when ctx ends.
 func (e *Engine) await(ctx context.Context, r *request) (err error) {
 	r.spent = false
-	for !r.finished() && err == nil {
+	for turns := 0; !r.finished() && err == nil; {
 		if e.leader == nil && !r.spent {
 			e.leader = r
 			if !e.spin(ctx, r) {
@@ -198,6 +209,11 @@ func (e *Engine) await(ctx context.Context, r *request) (err error) {
 			}
 			e.leader = nil
 			e.passLead()
+		} else if e.threads && !r.spent && turns < yieldPolls {
+			turns++
+			if e.progress(); !r.finished() {
+				e.yield()
+			}
 		} else {
 			err = e.park(ctx, r)
 		}

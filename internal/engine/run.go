@@ -114,7 +114,7 @@ func (e *Engine) advance(x *run) (worked bool) {
 				x.pass, x.shift = 0, 0
 			}
 		case plan.Segment:
-			ok = e.enterSegment(x, s.N > 0)
+			ok = e.enterSegment(x, s.N > 0 && s.Stride == 0)
 		case plan.Mark:
 			e.mark(x, s.N)
 		case plan.Await:

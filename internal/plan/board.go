@@ -32,7 +32,7 @@ var boardAlgorithms = []Algorithm{
 	{Kind: Barrier, Name: "flat", Needs: shared, Suits: flat, Build: barrierFlat},
 	{Kind: Barrier, Name: "star", Needs: shared, Suits: crowded, Build: barrierStar},
 
-	{Kind: Bcast, Name: "flat", Needs: shared, Suits: func(s *Shape) bool { return s.Size > 2 && (flat(s) || s.Crowded || s.Bytes > NoteSize) }, Build: bcastFlat},
+	{Kind: Bcast, Name: "flat", Needs: shared, Suits: worthBoardBcast, Build: bcastFlat},
 	{Kind: Allgather, Name: "flat", Needs: shared, Suits: func(s *Shape) bool { return s.Size > 2 || s.Bytes <= NoteSize }, Build: allgatherFlat},
 	{Kind: Alltoall, Name: "flat", Needs: shared, Suits: func(s *Shape) bool {
 		return s.Size > 2 && s.Size*s.Size*s.Bytes <= commonLimit && flatUpTo(2<<10, anySize)(s)
@@ -50,6 +50,15 @@ var boardAlgorithms = []Algorithm{
 	{Kind: Rooted, Name: "flat", Needs: shared, Suits: func(s *Shape) bool { return s.Size > 2 && flat(s) }, Build: allreduceFlat},
 	{Kind: Scan, Name: "flat", Needs: shared, Suits: flatUpTo(1<<10, 8<<10), Build: allreduceFlat},
 	{Kind: Exscan, Name: "flat", Needs: shared, Suits: flatUpTo(1<<10, 8<<10), Build: allreduceFlat},
+}
+
+// worthBoardBcast leaves tiny data to messages when ranks take turns, since those let the
+// root run further ahead.
+func worthBoardBcast(s *Shape) bool {
+	if s.Crowded {
+		return s.Size > 2 && s.Bytes > 32 && s.Size*s.Bytes > 1<<10
+	}
+	return s.Size > 2 && (flat(s) || s.Bytes > NoteSize)
 }
 
 func crowded(s *Shape) bool { return s.Crowded }
@@ -79,13 +88,22 @@ func (l slots) of(rank int) Span {
 	return l.first.Sub(rank*l.stride, l.first.Len)
 }
 
+// segmentFor enters a segment, a deep one if the data flows one way and is small.
+func (b *Builder) segmentFor(s *Shape, common int) {
+	if oneWay := s.Kind == Bcast || s.Kind == Rooted || s.Kind == Scan || s.Kind == Exscan; oneWay && common <= 64<<10 {
+		b.DeepSegment(common)
+	} else {
+		b.Segment(common)
+	}
+}
+
 // slots enters a segment with a slot of n bytes for each rank: its note if that will do.
 func (b *Builder) slots(s *Shape, n int) slots {
 	if n <= NoteSize {
 		b.Segment(0)
 		return slots{first: NoteOf(0, n)}
 	}
-	b.Segment(s.Size * wholeLines(n))
+	b.segmentFor(s, s.Size*wholeLines(n))
 	return slots{Common.Span(0, n), wholeLines(n)}
 }
 
@@ -118,13 +136,17 @@ func (b *Builder) star(s *Shape, hub func()) {
 // bcastFlat has the root write once what all the others read, in a pipeline of segments.
 // Cost: one copy a rank.
 func bcastFlat(b *Builder, s *Shape, _ *Blocks) {
-	b.Pieces(s.Bytes, boardPiece(s, 1), func(off, n int) {
+	piece := 64 << 10
+	if s.Crowded {
+		piece = 512 << 10
+	}
+	b.Pieces(s.Bytes, piece, func(off, n int) {
 		place := NoteOf(s.Root, n)
 		if n <= NoteSize {
 			b.Segment(0)
 		} else {
 			place = Common.Span(0, n)
-			b.Segment(n)
+			b.segmentFor(s, n)
 		}
 		if s.Rank == s.Root {
 			b.Copy(place, Dst.Span(off, n))

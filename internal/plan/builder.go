@@ -132,6 +132,17 @@ func (b *Builder) Segment(common int) {
 	b.add(Step{Action: Segment, N: common})
 }
 
+// Depth is how many segments a rank may be ahead of the slowest, if they are deep or have
+// no common bytes. With ordinary ones it is two.
+const Depth = 16
+
+// DeepSegment is Segment for a plan in which some ranks wait for nobody, and so gain by
+// running far ahead in a series of calls. It takes Depth/2 times the memory.
+func (b *Builder) DeepSegment(common int) {
+	b.Board, b.Common = true, max(b.Common, wholeLines(common)*Depth/2)
+	b.add(Step{Action: Segment, N: common, Stride: 1})
+}
+
 // MaxStage is the highest stage of a Mark.
 const MaxStage = 1<<16 - 1
 

@@ -62,7 +62,7 @@ type Step struct {
 	Action   Action
 	Peer     int  // Send, Recv, Await
 	N        int  // Fold: operands; Repeat: times; Mark, Await, AwaitAll: the stage
-	Stride   int  // Fold, Repeat
+	Stride   int  // Fold, Repeat; Segment: 1 if deep
 	Back     int  // Repeat: how many steps before this one form the body
 	To, A, B Span // Recv writes To; Send reads A
 }
