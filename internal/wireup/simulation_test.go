@@ -34,7 +34,7 @@ type model struct {
 // measured takes its processor times from BenchmarkCosts, and assumes 10 Gbit/s Ethernet.
 var measured = model{
 	latency: 25 * time.Microsecond, perByte: 0.8, skew: 10 * time.Millisecond,
-	connection: 100 * time.Microsecond, sealByte: 1, agreement: 200 * time.Microsecond, perRank: 40 * time.Nanosecond,
+	connection: 80 * time.Microsecond, sealByte: 1.6, agreement: 210 * time.Microsecond, perRank: 50 * time.Nanosecond,
 }
 
 // Before a question arrives: TCP's SYN and its answer, then the hello and its answer, and

@@ -15,12 +15,12 @@ import (
 
 // runOn starts a job with our launcher, whose agents call back over the cluster's bridge.
 func runOn(t testing.TB, c *cluster.Cluster, args ...string) *exec.Cmd {
-	flags := []string{"run", "-launcher", "rsh", "-launcher-exec", c.Shell, "-iface", "br0"}
+	flags := []string{"run", "-launcher", "rsh", "-launcher-exec", c.Shell, "-localhost", cluster.Address(0)}
 	return c.Command(bounded(t), cluster.Head, tutti(t), append(flags, args...)...)
 }
 
 func hydraOn(t testing.TB, c *cluster.Cluster, name peer.Name, args ...string) *exec.Cmd {
-	flags := []string{"-launcher", "rsh", "-launcher-exec", c.Shell, "-iface", "br0"}
+	flags := []string{"-launcher", "rsh", "-launcher-exec", c.Shell, "-localhost", cluster.Address(0)}
 	return c.Command(bounded(t), cluster.Head, peer.Need(t, name).Mpiexec, append(flags, args...)...)
 }
 

@@ -5,6 +5,7 @@ import (
 	"flag"
 	"fmt"
 	"os/exec"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -36,7 +37,8 @@ func timeStarts(b *testing.B, ranks int, env []string, command func(context.Cont
 // crowdedPeer returns a peer, its program, and its settings for the cluster's network.
 func crowdedPeer(b *testing.B, name peer.Name) (p *peer.Peer, program string, env []string) {
 	p = peer.Need(b, name)
-	env = append(p.Env(peer.Job{Ranks: 1 << 10}), "UCX_NET_DEVICES=eth0", "FI_TCP_IFACE=eth0", "HYDRA_IFACE=br0",
+	env = append(slices.DeleteFunc(p.Env(peer.Job{Ranks: 1 << 10}), func(s string) bool { return strings.HasSuffix(s, "=lo") }),
+		"UCX_NET_DEVICES=eth0", "FI_TCP_IFACE=eth0",
 		"OMPI_MCA_btl=self,sm,tcp", "OMPI_MCA_btl_tcp_if_include=eth0")
 	return p, p.Program(b, "../peer/testdata/sum.c"), env
 }
@@ -60,7 +62,7 @@ func BenchmarkStartOnHosts(b *testing.B) {
 			})
 		}
 		flags := func(c *cluster.Cluster) []string {
-			return []string{"-launcher", "rsh", "-launcher-exec", c.Shell, "-iface", "br0", "-hosts", strings.Join(c.Hosts, ",")}
+			return []string{"-launcher", "rsh", "-launcher-exec", c.Shell, "-localhost", cluster.Address(0), "-hosts", strings.Join(c.Hosts, ",")}
 		}
 		on("tutti", func(b *testing.B, c *cluster.Cluster) (argv, env []string) {
 			return append(append([]string{tutti(b), "run"}, flags(c)...), program(b), "sum"), nil
