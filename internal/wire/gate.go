@@ -26,6 +26,9 @@ type Gate struct {
 	Encrypt bool
 	// Admit takes over a proved connection. Several calls may run at once.
 	Admit func(*Conn)
+	// Vet, if set, takes the place of Admit. It goes on with the talk while the caller still
+	// counts as a stranger, and returns what takes the connection over.
+	Vet func(*Conn) (admit func(), err error)
 
 	listener *Socket
 	cancel   context.CancelFunc
@@ -91,13 +94,18 @@ func (g *Gate) examine(ctx context.Context, s *Socket) {
 	var h handshake
 	stop := s.Until(ctx)
 	err := g.challenge(&h, s)
+	conn := &Conn{Socket: s, Peer: h.from()}
+	admit := func() { g.Admit(conn) }
+	if err == nil {
+		if conn.In, conn.Out = h.ciphers(); g.Vet != nil {
+			admit, err = g.Vet(conn)
+		}
+	}
 	if inTime, placed := stop(), g.leave(s); err != nil || !inTime || !placed {
 		s.Close()
 		return
 	}
-	conn := &Conn{Socket: s, Peer: h.from()}
-	conn.In, conn.Out = h.ciphers()
-	g.Admit(conn)
+	admit()
 }
 
 func (g *Gate) challenge(h *handshake, s *Socket) error {

@@ -36,6 +36,9 @@ const (
 // ErrRefused means that a gate has turned a call away.
 var ErrRefused = errors.New("the port belongs to another job or rank")
 
+// ErrVersion means that the other end speaks another wire format.
+var ErrVersion = errors.New("use one release of Tutti")
+
 var (
 	errStranger = errors.New("not a Tutti port")
 	errBadProof = errors.New("the other end does not know the key")
@@ -106,7 +109,7 @@ func (h *handshake) prove(answer *[helloSize]byte) ([]byte, error) {
 	case string(answer[:len(magic)]) != magic:
 		return nil, errStranger
 	case answer[versionAt] != Version:
-		return nil, fmt.Errorf("the other end speaks wire format %d, and this one %d: use one release of Tutti", answer[versionAt], Version)
+		return nil, fmt.Errorf("the other end speaks wire format %d, and this one %d: %w", answer[versionAt], Version, ErrVersion)
 	case answer[flagsAt]&flagRefused != 0:
 		return nil, ErrRefused
 	case !hmac.Equal(answer[greetingSize:], h.sign("answer", h.greetings[:])):

@@ -176,8 +176,14 @@ func tcpSocket(address netip.AddrPort, timeout time.Duration) (int, unix.Sockadd
 // Listen opens a TCP port of the kernel's choice on ip. Its connections fail when they
 // are idle and the other host has not answered for about timeout.
 func Listen(ip netip.Addr, timeout time.Duration) (*Socket, uint16, error) {
-	fd, address, err := tcpSocket(netip.AddrPortFrom(ip, 0), timeout)
+	return ListenAt(netip.AddrPortFrom(ip, 0), timeout)
+}
+
+// ListenAt is [Listen] for a given port, which may have been in use a moment ago.
+func ListenAt(at netip.AddrPort, timeout time.Duration) (*Socket, uint16, error) {
+	fd, address, err := tcpSocket(at, timeout)
 	if err == nil {
+		_ = unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_REUSEADDR, min(int(at.Port()), 1)) // else bind says so
 		err = listen(fd, address)
 	}
 	if err != nil {
