@@ -2,7 +2,6 @@ package mpi
 
 import (
 	"context"
-	"os"
 	"unsafe"
 
 	"github.com/tutti-mpi/tutti/internal/core/session"
@@ -18,6 +17,31 @@ type Config struct {
 	// BsendLimit bounds the bytes of buffered messages that are waiting to go, counting 96
 	// for each beside its data. Zero means 1 GiB.
 	BsendLimit int
+
+	// Join is a ticket, or the "host:port" at which the members of a world meet without a
+	// launcher. An address also needs Size and Secret. This field and the next seven take the
+	// place of the variables TUTTI_JOIN, TUTTI_WORLD and so on, unless they are zero.
+	Join string
+	// World tells apart the worlds that meet at one address.
+	World string
+	// Size is the number of members.
+	Size int
+	// Rank is the rank to ask for, as in new(3). Without one, ranks are handed out so that
+	// those of a host are adjacent.
+	Rank *int
+	// Attempt counts the restarts of the world. Members of different attempts never meet.
+	Attempt int
+	// Secret has at least 16 bytes, and serves Join and NameServer.
+	Secret string
+	// Name is how other ranks find this one; see [Session.RankOf].
+	Name string
+	// NameServer is the "host:port" of a server that shares published names between jobs.
+	NameServer string
+
+	// AllGather, if set, forms the world through the framework that hosts its members. It
+	// must give own, a short printable text with no secret in it, to every member, and return
+	// the texts of all in one order, which becomes that of the ranks. Init calls it twice.
+	AllGather func(ctx context.Context, own string) ([]string, error)
 }
 
 const defaultBsendLimit = 1 << 30
@@ -29,21 +53,18 @@ type Session struct {
 	buffered    engine.Pool
 }
 
-// Init joins the world that the environment describes: the job of the launcher that started
-// this process, or else a world of one. The configuration may be nil. The context bounds
-// the start only.
+// Init joins the world that the configuration or TUTTI_JOIN describes, or else the job of the
+// launcher that started this process, or else a world of one. The configuration may be nil.
+// The context bounds the start only.
 func Init(ctx context.Context, cfg *Config) (*Session, error) {
 	var c Config
 	if cfg != nil {
 		c = *cfg
 	}
-	if c.Getenv == nil {
-		c.Getenv = os.Getenv
-	}
 	if c.BsendLimit < 0 {
 		return nil, fault.In("Init", "", fault.New(fault.Arg, "BsendLimit is %d", c.BsendLimit))
 	}
-	core, err := session.Open(ctx, c.Getenv)
+	core, err := c.open(ctx)
 	if err != nil {
 		return nil, fault.In("Init", "", err)
 	}

@@ -45,6 +45,9 @@ type Channel struct {
 	Rank  int          // the source that receivers see
 	Name  string       // for errors and dumps
 	Whole *Channel     // the collective channel of its communicator, unless this is it
+	// Incidental is set if the program can do without the peers, whose absence is then not
+	// the cause of a later failure.
+	Incidental bool
 
 	vetted int32 // Engine.banning, when the channel was last found not to be revoked
 	acked  int   // of a whole: how many of Engine.dead its user has acknowledged
@@ -74,6 +77,7 @@ type Engine struct {
 	freeRequests *request
 	messagePool
 	probes    []*request
+	doorbell  doorbell
 	detached  Pool // sends that nobody will wait for
 	announced int  // transfers between their offer and their end
 

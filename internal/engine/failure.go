@@ -121,7 +121,9 @@ func (e *Engine) lost(ch *Channel, p *peer) error {
 		}
 		err = fault.New(fault.ProcFailed, "%s closed its session after %s was lost", name, e.nameOf(ch, culprit))
 	}
-	e.blame(culprit)
+	if !ch.Incidental {
+		e.blame(culprit)
+	}
 	// A collective depends on all its ranks, so there the first cause is the one to name.
 	if err.Peer = ch.Peers.Rank(int(culprit)); err.Peer < 0 || ch.sequence == 0 {
 		err.Peer = ch.Peers.Rank(int(p.id))

@@ -118,6 +118,9 @@ func (e *Engine) hold(m *Message, p *peer, h transport.Header, size int) {
 	if len(e.probes) > 0 {
 		e.wakeProbes(m.key())
 	}
+	if h.Context == e.doorbell.channel && e.doorbell.ring != nil {
+		e.doorbell.ring()
+	}
 }
 
 // interpret handles any frame but an eager one, and reports whether it made sense.

@@ -21,6 +21,7 @@ type Values struct {
 	PeerTimeout  time.Duration // bounds the silence of another host
 	Interfaces   []string      // interface names and network prefixes for TCP; empty means all
 	Encrypt      bool          // encrypt TCP payloads
+	Joining
 }
 
 // Allows reports whether the named transport may be used.
@@ -34,8 +35,11 @@ type Setting struct {
 	parse   func(v *Values, text string) error
 }
 
-// Text returns the value in force: the environment's, or else the default.
-func (s Setting) Text(getenv func(string) string) string {
+// Text returns the value in force, to be shown: a secret is left out.
+func (s Setting) Text(getenv func(string) string) string { return conceal(s.Name, s.value(getenv)) }
+
+// value returns the environment's text, or else the default.
+func (s Setting) value(getenv func(string) string) string {
 	if text := strings.TrimSpace(getenv(s.Name)); text != "" {
 		return text
 	}
@@ -43,7 +47,9 @@ func (s Setting) Text(getenv func(string) string) string {
 }
 
 // All returns the table.
-func All() []Setting {
+func All() []Setting { return append(general(), joining()...) }
+
+func general() []Setting {
 	return []Setting{
 		{
 			"TUTTI_TRANSPORT", "shm,tcp",
@@ -82,9 +88,8 @@ func All() []Setting {
 func Load(getenv func(string) string) (*Values, error) {
 	v := new(Values)
 	for _, s := range All() {
-		text := s.Text(getenv)
-		if err := s.parse(v, text); err != nil {
-			return nil, fault.New(fault.Arg, "%s=%q: %w", s.Name, text, err)
+		if err := s.parse(v, s.value(getenv)); err != nil {
+			return nil, fault.New(fault.Arg, "%s=%q: %w", s.Name, s.Text(getenv), err)
 		}
 	}
 	return v, nil

@@ -23,17 +23,18 @@ type record struct {
 	// rank 0's host.
 	key   []byte
 	ports []byte // of the host's ranks, in their order
+	names []byte // their roster
 }
 
 func (r *record) addPort(port uint16) { r.ports = binary.LittleEndian.AppendUint16(r.ports, port) }
 
 func (r record) encode() []byte {
-	return wire.AppendBytes(wire.AppendBytes(r.append(nil), r.key), r.ports)
+	return wire.AppendBytes(wire.AppendBytes(wire.AppendBytes(r.append(nil), r.key), r.ports), r.names)
 }
 
 func decodeRecord(message []byte) (record, error) {
 	d := wire.Decode(message)
-	r := record{decodeEndpoint(d), d.Bytes(), d.Bytes()}
+	r := record{decodeEndpoint(d), d.Bytes(), d.Bytes(), d.Bytes()}
 	d.Require(len(r.key) == keySize)
 	return r, d.Finish()
 }

@@ -51,7 +51,6 @@ func checkAlone(getenv func(string) string, args []string) error {
 		{"FLUX_JOB_SIZE", "flux run -o pmi=simple"},
 		{"SLURM_STEP_NUM_TASKS", "srun --mpi=pmi2"},
 		{"PMI_SIZE", "tutti run"},
-		{"TUTTI_SIZE", "tutti run"},
 	} {
 		size, err := strconv.Atoi(getenv(manager.sizeVariable))
 		if err != nil {
@@ -63,12 +62,10 @@ func checkAlone(getenv func(string) string, args []string) error {
 		return fmt.Errorf("this process is one of %d tasks (%s), but has no PMI server through which to meet the others; start it with: %s -n %d %s",
 			size, manager.sizeVariable, manager.command, size, shellWords(args))
 	}
-	for _, variable := range [...]string{"PMIX_RANK", "TUTTI_JOIN"} {
-		if getenv(variable) != "" {
-			return fmt.Errorf("%s is set, but Tutti meets the other tasks only through PMI-1 or PMI-2; start them with: tutti run -n N %s", variable, shellWords(args))
-		}
+	if getenv("PMIX_RANK") != "" {
+		return fmt.Errorf("PMIX_RANK is set, but Tutti meets the other tasks only through PMI-1 or PMI-2; start them with: tutti run -n N %s", shellWords(args))
 	}
-	return nil
+	return checkUnjoined(getenv, args)
 }
 
 // shellWords returns a command line that a shell splits into args.

@@ -32,7 +32,7 @@ func (s *seat) lead(ctx context.Context, meet meeting) error {
 	n := s.members.Size()
 	l := &leader{seat: s, sockets: make([]*wire.Socket, n), reports: make([]report, n)}
 	err := l.prepare(ctx, meet)
-	last, file := order{step: finish, failure: asFailure(err)}, (*os.File)(nil)
+	last, file := order{step: finish, failure: asFailure(err), names: s.names}, (*os.File)(nil)
 	if err == nil && s.directory != nil {
 		last.secret, file = s.secret, s.directory.file
 	}
@@ -87,6 +87,7 @@ func (l *leader) prepare(ctx context.Context, meet meeting) (err error) {
 		return err
 	}
 	beside := l.neighbours()
+	l.names = hostRoster(l.reports)
 	if cause := l.firstOf(func(r report) *failure { return r.noMemory }); cause != nil {
 		if !l.settings.Allows("tcp") {
 			return cause
@@ -273,7 +274,7 @@ func (l *leader) neighbours() (n neighbours) {
 
 // publish trades this host's ports for those of all hosts, and makes the directory.
 func (l *leader) publish(ctx context.Context, beside neighbours) (err error) {
-	own := record{endpoint: endpoint{first: l.rank}, key: make([]byte, keySize)}
+	own := record{endpoint: endpoint{first: l.rank}, key: make([]byte, keySize), names: l.names}
 	_, _ = rand.Read(own.key) // never fails
 	for _, r := range l.reports {
 		own.addPort(r.port)
@@ -286,6 +287,9 @@ func (l *leader) publish(ctx context.Context, beside neighbours) (err error) {
 		}
 	}
 	table, secret, err := compile(records, l.layout)
+	if err == nil {
+		l.names, err = worldRoster(records, l.layout)
+	}
 	if err == nil {
 		l.secret = secret
 		l.directory, err = newDirectory(table)

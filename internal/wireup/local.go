@@ -78,11 +78,12 @@ type order struct {
 	listen  netip.Addr // where to open a TCP port, if valid
 	secret  []byte
 	failure *failure
+	names   []byte // the world's roster
 }
 
 func (o order) encode() []byte {
 	b := wire.AppendBytes(wire.AppendNumber(nil, int(o.step)), o.listen.AsSlice())
-	return o.failure.append(wire.AppendBytes(b, o.secret))
+	return wire.AppendBytes(o.failure.append(wire.AppendBytes(b, o.secret)), o.names)
 }
 
 func decodeOrder(message []byte) (o order, err error) {
@@ -90,7 +91,7 @@ func decodeOrder(message []byte) (o order, err error) {
 	o.step = step(d.Number())
 	d.Require(o.step <= finish)
 	o.listen, _ = netip.AddrFromSlice(d.Bytes())
-	o.secret, o.failure = d.Bytes(), decodeFailure(d)
+	o.secret, o.failure, o.names = d.Bytes(), decodeFailure(d), d.Bytes()
 	return o, d.Finish()
 }
 
@@ -100,16 +101,17 @@ type report struct {
 	neighbours neighbours
 	noMemory   *failure // TCP can make up for it
 	failure    *failure
+	name       string
 }
 
 func (r report) encode() []byte {
 	b := wire.AppendNumber(nil, int(r.port))
 	b = wire.AppendBytes(wire.AppendBytes(b, []byte(r.neighbours.left)), []byte(r.neighbours.right))
-	return r.failure.append(r.noMemory.append(b))
+	return wire.AppendBytes(r.failure.append(r.noMemory.append(b)), []byte(r.name))
 }
 
 func decodeReport(message []byte) (report, error) {
 	d := wire.Decode(message)
-	r := report{decodePort(d), neighbours{string(d.Bytes()), string(d.Bytes())}, decodeFailure(d), decodeFailure(d)}
+	r := report{decodePort(d), neighbours{string(d.Bytes()), string(d.Bytes())}, decodeFailure(d), decodeFailure(d), string(d.Bytes())}
 	return r, d.Finish()
 }

@@ -28,6 +28,7 @@ type seat struct {
 	port      uint16
 	directory *directory
 	secret    []byte
+	names     []byte // the world's roster
 }
 
 // join takes the rank from nothing to its transports.
@@ -97,7 +98,7 @@ func (s *seat) obey(o order, file *os.File) (r report) {
 		}
 		r.failure = asFailure(err)
 	}
-	r.port = s.port
+	r.port, r.name = s.port, s.settings.Name
 	return r
 }
 
@@ -128,7 +129,7 @@ func (s *seat) follow(parent context.Context, meet meeting) error {
 	// A send fails if the first rank has given up, and then its reason is there to read.
 	_ = first.SendLocal(wire.AppendNumber(nil, s.rank), nil)
 	for met := s.hosts == 1; ; met = true {
-		message, file, err := first.ReceiveLocal(maxLocalMessage)
+		message, file, err := first.ReceiveLocal(maxAnswer) // the last order may name every rank
 		if err != nil {
 			return lost(err)
 		}
@@ -140,6 +141,7 @@ func (s *seat) follow(parent context.Context, meet meeting) error {
 		case o.failure != nil:
 			return o.failure
 		case o.step == finish:
+			s.names = o.names
 			if s.secret = o.secret; file != nil {
 				s.directory = &directory{file}
 			}

@@ -17,6 +17,7 @@ import (
 	"github.com/tutti-mpi/tutti/internal/setting"
 	"github.com/tutti-mpi/tutti/internal/transport"
 	"github.com/tutti-mpi/tutti/pmi"
+	"github.com/tutti-mpi/tutti/rendezvous"
 )
 
 // finalizeLimit bounds the wait for the launcher to acknowledge a rank's end.
@@ -33,13 +34,18 @@ type World struct {
 
 	launcher     *Launcher
 	ownsLauncher bool
-	directory    *directory // nil without TCP
+	directory    *directory         // nil without TCP
+	names        []byte             // the roster
+	member       *rendezvous.Member // nil unless the world was joined through TUTTI_JOIN
 }
 
-// Join connects to the launcher that the environment names and joins its job. Without a
-// launcher the world has one rank. Closing the world ends the process's session with the
+// Join enters the world of TUTTI_JOIN, or else the job of the launcher that the environment
+// names. With neither, the world has one rank. Closing the world ends the process's session with the
 // launcher, and only Tutti's own launcher allows another: see [Launcher].
 func Join(ctx context.Context, getenv func(string) string, settings *setting.Values) (*World, error) {
+	if settings.Join != "" {
+		return enrol(ctx, getenv, settings)
+	}
 	connecting, cancel := limit(ctx, settings.StartTimeout)
 	defer cancel()
 	l, err := Connect(connecting, getenv)
@@ -71,7 +77,9 @@ func (w *World) ReportLost(rank int) {
 
 // Close releases the world.
 func (w *World) Close() error {
-	w.directory.close()
+	if w.directory.close(); w.member != nil {
+		w.member.Close()
+	}
 	if w.ownsLauncher {
 		return w.launcher.Close()
 	}
@@ -143,19 +151,27 @@ func (l *Launcher) Join(ctx context.Context, settings *setting.Values) (*World, 
 	if l.closed {
 		return nil, fault.New(fault.Other, "the session with the launcher has ended")
 	}
-	w := &World{Size: 1, LocalSize: 1, AppNum: l.appNum, launcher: l}
+	w := l.alone(settings)
 	if l.client == nil || l.client.Size() == 1 {
 		return w, nil
 	}
-	w.Rank, w.Size = l.client.Rank(), l.client.Size()
 	l.joins++
-	s := &seat{layout: survey(l.host, w.Rank, w.Size), settings: settings}
-	w.LocalSize = s.members.Size()
+	s := &seat{layout: survey(l.host, l.client.Rank(), l.client.Size()), settings: settings}
 	var meet meeting = storeMeeting{l.client, l.joins, s.layout}
 	if l.server != otherServer {
 		meet = ringMeeting{l.client, l.joins, s.layout, l.server == tuttiServer}
 	}
-	var err error
+	return w.connect(ctx, s, meet)
+}
+
+// alone returns a world of one.
+func (l *Launcher) alone(settings *setting.Values) *World {
+	return &World{Size: 1, LocalSize: 1, AppNum: l.appNum, launcher: l, names: encodeRoster([]Run{{1, settings.Name}})}
+}
+
+// connect makes a world of one into that of the seat.
+func (w *World) connect(ctx context.Context, s *seat, meet meeting) (_ *World, err error) {
+	w.Rank, w.Size, w.LocalSize = s.rank, s.size, s.members.Size()
 	if w.Transports, w.directory, err = s.join(ctx, meet); err != nil {
 		class := fault.Other
 		if cause, ok := errors.AsType[*failure](err); ok {
@@ -165,6 +181,7 @@ func (l *Launcher) Join(ctx context.Context, settings *setting.Values) (*World, 
 		}
 		return nil, fault.New(class, "rank %d cannot join its job: %w", w.Rank, err)
 	}
+	w.names = s.names
 	return w, nil
 }
 

@@ -347,11 +347,11 @@ func TestLongestCardFitsPMI(t *testing.T) {
 
 // FuzzMessages gives the same bytes to every parser of the package.
 func FuzzMessages(f *testing.F) {
-	own := record{endpoint{0, wire.Site{wire.Loopback()}, 9}, make([]byte, keySize), []byte{1, 2}}
-	other := record{endpoint{1, nil, 9}, own.key, own.ports}
+	own := record{endpoint{0, wire.Site{wire.Loopback()}, 9}, make([]byte, keySize), []byte{1, 2}, nil}
+	other := record{endpoint{1, nil, 9}, own.key, own.ports, nil}
 	f.Add([]byte(card{own.endpoint, "name", own.key}.encode()))
 	f.Add(wire.AppendBytes(nil, other.encode()))
-	f.Add(order{finish, wire.Loopback(), own.key, &failure{fault.NoMem, "text"}}.encode())
+	f.Add(order{finish, wire.Loopback(), own.key, &failure{fault.NoMem, "text"}, nil}.encode())
 	f.Add(report{port: 1, neighbours: neighbours{"a", "b"}, noMemory: &failure{fault.NoMem, "text"}}.encode())
 	f.Fuzz(func(t *testing.T, data []byte) {
 		if c, err := decodeCard(string(data)); err == nil {

@@ -73,6 +73,7 @@ func Join(ctx context.Context, getenv func(string) string, join func(context.Con
 		cfg.Crowded = world.LocalSize > 1 && world.LocalSize > min(runtime.NumCPU(), sys.CPUQuota())
 	}
 	s := New(cfg, world.Host)
+	s.Names.Settings, s.Names.Roster = settings, world.Names
 	s.AppNum, s.Abort, s.leave = world.AppNum, world.Abort, world.Close
 	return s, nil
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 
 	"github.com/tutti-mpi/tutti/internal/core/comm"
+	"github.com/tutti-mpi/tutti/internal/core/naming"
 	"github.com/tutti-mpi/tutti/internal/engine"
 	"github.com/tutti-mpi/tutti/internal/fault"
 	"github.com/tutti-mpi/tutti/internal/group"
@@ -14,6 +15,7 @@ import (
 type Session struct {
 	comm.Process
 	World, Self *comm.Comm
+	Names       *naming.Service
 	AppNum      int // the part of the launcher's command line that this rank belongs to
 
 	// Abort asks the launcher, if there is one, to end the job. It returns.
@@ -27,12 +29,14 @@ func New(cfg engine.Config, host func(peer int) int) *Session {
 	s.Abort, s.leave = func(int, string) {}, func() error { return nil }
 	s.World = comm.New(&s.Process, comm.ID(0).With(1), "world", group.Range(0, 1, cfg.Size), nil)
 	s.Self = comm.New(&s.Process, comm.ID(0).With(2), "self", group.Range(cfg.Self, 1, 1), nil)
+	s.Names = naming.New(s.World, comm.ID(0).With(3))
 	return s
 }
 
 // Close leaves the world. It waits for buffered and freed sends, but not for other ranks.
 func (s *Session) Close() error {
 	err := s.Engine.Close()
+	s.Names.Close()
 	if errors.Is(err, fault.Session) {
 		return err
 	}
