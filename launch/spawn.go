@@ -13,6 +13,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"syscall"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -27,6 +28,14 @@ const pmiFD = 10
 const (
 	filesPerRank = 3
 	spareFiles   = 48
+)
+
+// With packedRanks or more for each CPU, ranks' timers may fire packedSlack late,
+// which is less than they wait for a CPU anyway. Otherwise the 20 µs naps of Go's
+// runtime take a fifth of such a start (the start/256 benchmark).
+const (
+	packedRanks = 32
+	packedSlack = 2 * time.Millisecond
 )
 
 // spawners is the number of threads that start ranks. Each waits in the kernel
@@ -243,11 +252,17 @@ func (s *spawner) spawn(local int) (int, error) {
 			}
 		}
 	}()
-	if err == nil && s.cpus != nil {
+	if packed := len(s.ranks) >= packedRanks*runtime.NumCPU(); packed || s.cpus != nil {
+		// A child inherits these from its thread, which must live on, or the kernel would kill the child.
 		runtime.LockOSThread()
-		defer runtime.UnlockOSThread()             // the kernel would kill the rank if its thread ended
-		defer unix.SchedSetaffinity(0, &s.unbound) //nolint:errcheck // it had these CPUs before
-		err = s.bind(rank, s.cpus[local])
+		defer runtime.UnlockOSThread()
+		if packed {
+			_ = unix.Prctl(unix.PR_SET_TIMERSLACK, uintptr(packedSlack), 0, 0, 0) // only speed depends on it
+		}
+		if err == nil && s.cpus != nil {
+			defer unix.SchedSetaffinity(0, &s.unbound) //nolint:errcheck // it had these CPUs before
+			err = s.bind(rank, s.cpus[local])
+		}
 	}
 	if err != nil {
 		return 0, fmt.Errorf("starting rank %d: %w", rank, err)
