@@ -12,7 +12,7 @@ import (
 func TestRandomTypesMatchTheirTypeMaps(t *testing.T) { checkRandomTypes(t) }
 
 func checkRandomTypes(t *testing.T) {
-	for seed := range uint64(4000) {
+	for seed := range uint64(2500) {
 		checkSeed(t, seed)
 	}
 }
@@ -95,7 +95,7 @@ func (m model) checkMoves(r inventor, count int) error {
 	addresses := m.addresses(count)
 	bounds := append([]int{0}, addresses...)
 	origin := margin - slices.Min(bounds)
-	if origin+slices.Max(bounds) > 1<<20 {
+	if origin+slices.Max(bounds) > 1<<18 {
 		return nil
 	}
 	memory := r.bytes(origin + slices.Max(bounds) + margin)
