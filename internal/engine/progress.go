@@ -80,6 +80,7 @@ func (e *Engine) ExpectThreads() {
 	e.lock()
 	defer e.unlock()
 	e.threads = true
+	e.mu.BePolite()
 }
 
 // leave unlocks, and makes sure that someone sees to the work that the caller leaves behind.
@@ -211,6 +212,7 @@ func (e *Engine) await(ctx context.Context, r *request) (err error) {
 			e.passLead()
 		} else if e.threads && !r.spent && turns < yieldPolls {
 			turns++
+			e.sharing = max(e.sharing, sureOfSharing)
 			if e.progress(); !r.finished() {
 				e.yield()
 			}

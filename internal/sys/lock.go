@@ -12,6 +12,7 @@ import (
 type Lock struct {
 	held    uint32
 	waiters atomic.Int32
+	polite  atomic.Bool
 	queue   sync.Mutex // only its holder spins
 }
 
@@ -28,12 +29,25 @@ func (l *Lock) Lock() {
 // Unlock releases the lock.
 func (l *Lock) Unlock() { release(&l.held) }
 
+// BePolite makes a caller that finds the lock taken stand back for a moment. Two busy
+// threads that alternate would pass the guarded data back and forth between their caches.
+func (l *Lock) BePolite() { l.polite.Store(true) }
+
 // Wanted reports whether a goroutine is waiting for the lock.
 func (l *Lock) Wanted() bool { return l.waiters.Load() > 0 }
 
 // wait allows for a holder that is running, one whose thread or goroutine needs this
 // processor, and one that is in a long copy.
 func (l *Lock) wait() {
+	if l.polite.Load() {
+		Yield()
+		for range 64 {
+			Pause()
+		}
+		if l.TryLock() {
+			return
+		}
+	}
 	l.waiters.Add(1)
 	l.queue.Lock()
 	for try := 0; atomic.LoadUint32(&l.held) != 0 || !l.TryLock(); try++ {
@@ -42,7 +56,7 @@ func (l *Lock) wait() {
 			Pause()
 		case try > 256:
 			time.Sleep(50 * time.Microsecond)
-		case try%16 == 0:
+		case try%16 == 0 && !l.polite.Load():
 			runtime.Gosched()
 		default:
 			Yield()
