@@ -2,6 +2,7 @@ package wireup
 
 import (
 	"errors"
+	"fmt"
 	"testing"
 	"time"
 
@@ -84,4 +85,30 @@ func BenchmarkCosts(b *testing.B) {
 			return errors.Join(errResult, errCompile, err)
 		})
 	})
+}
+
+// BenchmarkModel checks the simulation against real exchanges over loopback, by the
+// processor time of all hosts together.
+func BenchmarkModel(b *testing.B) {
+	for _, c := range []struct{ hosts, perHost int }{{16, 64}, {64, 1}, {128, 1}, {256, 64}} {
+		b.Run(fmt.Sprint(c.hosts, "x", c.perHost), func(b *testing.B) {
+			spend(b, 1, "job", func() error {
+				embassies, errs := make([]*embassy, c.hosts), make([]error, c.hosts)
+				for host := range embassies {
+					embassies[host] = loopbackEmbassy(b, host*c.perHost)
+				}
+				cardOf := func(host int) string { return embassies[(host+c.hosts)%c.hosts].card().encode() }
+				each(c.hosts, func(host int) {
+					own := simulatedRecord(host, c.perHost)
+					own.endpoint = embassies[host].endpoint
+					records, err := embassies[host].trade(b.Context(), own, neighbours{cardOf(host - 1), cardOf(host + 1)}, c.hosts)
+					if errs[host] = err; err == nil {
+						_, _, errs[host] = compile(records, survey(func(rank int) int { return rank / c.perHost }, own.first, c.hosts*c.perHost))
+					}
+				})
+				return errors.Join(errs...)
+			})
+			b.ReportMetric(float64(simulate(b, measured, c.hosts, c.perHost, 0).processor), "simulated-ns/job")
+		})
+	}
 }
