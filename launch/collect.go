@@ -22,6 +22,9 @@ const (
 type collector struct {
 	poller *poller[pipe]
 	emit   func(*output)
+	// bypass, if set, may move up to n bytes from a pipe to the stream's
+	// destination without reading them, and returns how many it did.
+	bypass func(p *pipe, n int) int
 	finish watch // an eventfd
 	buffer []byte
 	grown  int
@@ -122,9 +125,10 @@ func (c *collector) read(p *pipe) int {
 	if c.buffer == nil {
 		c.buffer = make([]byte, chunkSize)
 	}
-	n, err := unix.Read(p.fd, c.buffer)
+	buffer := c.buffer[:c.skipBulk(p)]
+	n, err := unix.Read(p.fd, buffer)
 	for errors.Is(err, unix.EINTR) {
-		n, err = unix.Read(p.fd, c.buffer)
+		n, err = unix.Read(p.fd, buffer)
 	}
 	if n <= 0 {
 		return 0
@@ -136,6 +140,21 @@ func (c *collector) read(p *pipe) int {
 	p.midLine = c.buffer[n-1] != '\n'
 	c.emit(&output{Rank: p.rank, Stream: p.stream, Data: c.buffer[:n]})
 	return n
+}
+
+// skipBulk moves all but the end of a busy pipe's contents, since only the last
+// newline matters, and returns how much to read next. What it leaves has the
+// same remainder of a stdio block as the whole.
+func (c *collector) skipBulk(p *pipe) int {
+	if !p.grown || c.bypass == nil {
+		return chunkSize
+	}
+	n, err := unix.IoctlGetUint32(p.fd, unix.TIOCINQ) // FIONREAD
+	tail := stdioBlock + int(n)%stdioBlock
+	if err != nil || n < busyRead || c.bypass(p, int(n)-tail) < int(n)-tail {
+		return chunkSize
+	}
+	return tail
 }
 
 func growPipe(fd int) {

@@ -7,6 +7,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"time"
+
+	"golang.org/x/sys/unix"
 )
 
 // A console writes the ranks' output where the job wants it.
@@ -41,7 +43,8 @@ func (c *console) use(m *merger, f func(now time.Duration)) {
 	start := time.Now()
 	f(start.Sub(c.began) - c.stalled + 1)
 	if err := m.out.Flush(); err != nil {
-		m.out.Reset(io.Discard)
+		m.to = io.Discard
+		m.out.Reset(m.to)
 		c.failed(err)
 	}
 	c.stalled += time.Since(start)
@@ -62,6 +65,32 @@ func (c *console) write(o *output) {
 		growPipe(descriptor(file))
 	}
 	c.use(s.merger, func(now time.Duration) { s.merger.write(s, o.Data, now) })
+}
+
+// splice moves up to n bytes from a pipe to the stream's file, if it is the
+// stream's turn and the kernel can. It is for output without labels.
+func (c *console) splice(p *pipe, n int) (moved int) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	s := c.source(p.rank, p.stream)
+	m := s.merger
+	file, ok := m.to.(*os.File)
+	if !ok || m.owner != nil && m.owner != s {
+		return 0
+	}
+	c.use(m, func(time.Duration) {
+		if m.showHeld(s, len(s.held)); m.out.Flush() != nil {
+			return
+		}
+		for fd := descriptor(file); moved < n; {
+			step, err := unix.Splice(p.fd, nil, fd, nil, n-moved, 0)
+			if err != nil || step == 0 { // an ordinary write follows, and reports what is wrong
+				return
+			}
+			moved, m.owner = moved+int(step), s
+		}
+	})
+	return moved
 }
 
 func (c *console) tick() {

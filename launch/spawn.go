@@ -122,6 +122,9 @@ func (s *spawner) prepare() (err error) {
 	if s.collector, err = newCollector(s.emit); err != nil {
 		return err
 	}
+	if s.console != nil {
+		s.collector.bypass = s.console.splice
+	}
 	common, err := s.serve()
 	if err != nil {
 		return err

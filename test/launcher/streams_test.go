@@ -51,6 +51,17 @@ func TestBlockBufferedLinesStayWholeAcrossLongPauses(t *testing.T) {
 	wantLines(t, j.exits(0).stdout.String(), 2, 400, false)
 }
 
+// Busy pipes are spliced where the kernel can, which it cannot into a file opened for appending.
+func TestBulkOutputStaysWhole(t *testing.T) {
+	t.Parallel()
+	files := t.TempDir()
+	command(t, "sh", "-c", `for r in 0 1 2; do PMI_RANK=$r "$0" 300000 >"$1/$r"; done`, compile(t, "lines.c"), files).exits(0)
+	for _, sink := range []string{`| cat`, `>"$OUT"; cat "$OUT"`, `>>"$OUT"; cat "$OUT"`} {
+		j := pipeline(t, `"$@" `+sink, "-n", "3", "sh", "-c", `cat "$0/$PMI_RANK"`, files).with("OUT=" + writeFile(t, "", 0o600))
+		wantLines(t, j.exits(0).stdout.String(), 3, 300000, false)
+	}
+}
+
 func TestLinesWrittenInTwoParts(t *testing.T) {
 	everywhere(t, 3, func(t *testing.T, flags string) {
 		const text = `printf AB; sleep 0.2; echo CD`
