@@ -26,7 +26,7 @@ func noise(seed, n int) []byte {
 // wantError returns nil if err is of the class and mentions all the words.
 func wantError(err error, class mpi.Class, words ...string) error {
 	if _, ok := errors.AsType[*mpi.Error](err); !ok || !errors.Is(err, class) {
-		return fmt.Errorf("got error %q, want one of class %q", fmt.Sprint(err), class)
+		return fmt.Errorf("got error %q, want one of class %q", fmt.Sprint(err), class.Error())
 	}
 	for _, word := range words {
 		if !strings.Contains(err.Error(), word) {
