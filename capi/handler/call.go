@@ -44,23 +44,20 @@ func Attach(l *bridge.Library) bool {
 	return true
 }
 
-// threads counts those that have called, whether or not they still exist.
-var threads atomic.Int64
-
 // signalRoom is how much of a calling thread's Go stack is kept for signal handlers.
 const signalRoom = 400 << 10
 
 // maxProcessors bounds what AdoptThread asks for.
-const maxProcessors = 64
+const maxProcessors = 256
 
-// AdoptThread prepares the calling thread, which keeps its goroutine for life.
+// AdoptThread prepares the calling thread, one of so many, which keeps its goroutine for life.
 //
 // A thread also keeps one of Go's processors while it is in C, until the runtime takes it
-// back, which can take milliseconds. So there is one for each thread, and one to spare.
-func AdoptThread() {
+// back, which can take milliseconds. So there is one for each thread, and more to spare.
+func AdoptThread(threads int) {
 	sys.ReserveStack(signalRoom)
-	if wanted := int(threads.Add(1)) + 1; wanted <= maxProcessors && runtime.GOMAXPROCS(0) < wanted {
-		runtime.GOMAXPROCS(min(2*(wanted-1), maxProcessors))
+	if threads < maxProcessors && runtime.GOMAXPROCS(0) <= threads {
+		runtime.GOMAXPROCS(min(2*threads, maxProcessors))
 	}
 }
 

@@ -1,11 +1,11 @@
 package handler
 
 import (
-	"sync"
 	"sync/atomic"
 
 	"github.com/tutti-mpi/tutti/internal/engine"
 	"github.com/tutti-mpi/tutti/internal/fault"
+	"github.com/tutti-mpi/tutti/internal/sys"
 )
 
 // A Request is an operation that the program has yet to complete or free.
@@ -28,7 +28,7 @@ type requestTable struct {
 	done Request
 
 	threaded atomic.Bool // calls may overlap, and so need mu
-	mu       sync.Mutex
+	mu       sys.Lock
 	vacant   *Request
 	used     uint32
 }
@@ -37,6 +37,7 @@ var requests requestTable
 
 func (t *requestTable) prepare(kind uint32, names constants, class fault.Class) {
 	t.handleSpace.prepare(kind, names, class)
+	t.mu.BePolite()
 	t.done.core = engine.Done()
 	t.add(&t.done)
 }

@@ -24,7 +24,7 @@ __thread void (*tutti_serve)(struct tutti_call *) = first_call;
 static struct {
 	char path[PATH_MAX];
 	char problem[PATH_MAX + 256]; /* why it could not be loaded */
-	void (*adopt_thread)(void);
+	void (*adopt_thread)(long threads);
 	void (*stay)(void (*jump)(void));
 	void (*serve)(struct tutti_call *);
 	void (*exit)(void);
@@ -97,6 +97,12 @@ static void *open_engine(void)
 	return handle;
 }
 
+/* The threads that have entered the engine and still exist. */
+static long threads;
+static pthread_key_t thread_key;
+
+static void at_thread_exit(void *unused) { __atomic_sub_fetch(&threads, 1, __ATOMIC_RELAXED); }
+
 static void load_engine(void)
 {
 	struct rlimit files; /* which Go raises as it starts */
@@ -104,6 +110,7 @@ static void load_engine(void)
 	getrlimit(RLIMIT_NOFILE, &files);
 	locate_engine(); /* another library's constructor may call MPI before ours has run */
 	pthread_atfork(NULL, NULL, in_forked_child);
+	pthread_key_create(&thread_key, at_thread_exit);
 	void *handle = open_engine();
 	bool (*attach)(struct tutti_library *) = handle ? dlsym(handle, "tuttiAttach") : NULL;
 	if (!attach) {
@@ -152,7 +159,8 @@ static void adopt_thread(void)
 	pthread_sigmask(SIG_SETMASK, &all, &mask);
 	pthread_once(&once, load_engine);
 	if (engine.serve) {
-		engine.adopt_thread();
+		pthread_setspecific(thread_key, &threads);
+		engine.adopt_thread(__atomic_add_fetch(&threads, 1, __ATOMIC_RELAXED));
 		speed_up_main_thread();
 		tutti_serve = engine.serve;
 	}

@@ -16,7 +16,7 @@ import (
 func tuttiAttach(library unsafe.Pointer) bool { return handler.Attach((*bridge.Library)(library)) }
 
 //export tuttiAdoptThread
-func tuttiAdoptThread() { handler.AdoptThread() }
+func tuttiAdoptThread(threads int) { handler.AdoptThread(threads) }
 
 //export tuttiStay
 func tuttiStay(jump uintptr) { bridge.Stay(jump) }
