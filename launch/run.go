@@ -355,7 +355,7 @@ func signalName(sig syscall.Signal) string {
 
 func (l *launcher) finish(summary *done, patience time.Duration) {
 	l.node.close(patience)
-	if l.cause != nil && errors.Is(l.cause.Err, os.ErrDeadlineExceeded) {
+	if l.cause != nil && (errors.Is(l.cause.Err, os.ErrDeadlineExceeded) || l.gaveUpWaiting(summary)) {
 		l.cause.Reason += l.stragglers(summary)
 	}
 	if l.job.Report == nil {
@@ -369,6 +369,14 @@ func (l *launcher) finish(summary *done, patience time.Duration) {
 		report.Requests[t.Command] = t.Count
 	}
 	*l.job.Report = report
+}
+
+// gaveUpWaiting reports whether the rank that failed had entered the job's latest fence,
+// which comes after its first step, the session.
+func (l *launcher) gaveUpWaiting(summary *done) bool {
+	return l.verdict.steps > 1 && slices.ContainsFunc(summary.Results, func(r result) bool {
+		return r.Rank == l.cause.Rank && r.Steps == l.verdict.steps
+	})
 }
 
 // stragglers names the ranks that kept others waiting in PMI, if there are any.

@@ -149,3 +149,10 @@ func (j *job) requests(rank int, commands ...string) (count int) {
 	}
 	return count
 }
+
+// budget counts a rank's puts, fences and gets, in all their forms.
+func (j *job) budget(rank int) (puts, fences, gets int) {
+	return j.requests(rank, "put", "kvs-put", "info-putnodeattr"),
+		j.requests(rank, "barrier_in", "kvs-fence", "ring"),
+		j.requests(rank, "get", "kvs-get", "info-getjobattr", "info-getnodeattr")
+}

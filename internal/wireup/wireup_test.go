@@ -145,9 +145,7 @@ func TestEveryLayoutFormsOneWorldWithinThePMIBudget(t *testing.T) {
 				}
 				talk(t, worlds)
 				for rank := range hosts {
-					puts := j.requests(rank, "put", "kvs-put", "info-putnodeattr")
-					fences := j.requests(rank, "barrier_in", "kvs-fence", "ring")
-					gets := j.requests(rank, "get", "kvs-get", "info-getjobattr", "info-getnodeattr")
+					puts, fences, gets := j.budget(rank)
 					if puts > 1 || fences > 2 || gets < 1 || gets > 3 || j.requests(rank, "finalize") != 1 {
 						t.Errorf("rank %d made %d puts, %d fences and %d gets: %s", rank, puts, fences, gets, &j.heard[rank])
 					}
@@ -156,6 +154,25 @@ func TestEveryLayoutFormsOneWorldWithinThePMIBudget(t *testing.T) {
 					}
 				}
 			})
+		}
+	}
+}
+
+// TestRequestsOfAWholeJob holds the table of docs/startup.md, for a rank on each host.
+func TestRequestsOfAWholeJob(t *testing.T) {
+	for _, size := range []int{32, 64, 96, 128} {
+		for name, perRank := range map[string][3]int{"store": {1, 1, 3}, "slurm": {0, 1, 1}, "tutti": {0, 2, 1}} {
+			j := newJob(t, kinds[name], placed(size, ownHost))
+			for _, w := range j.mustJoin() {
+				if err := errors.Join(w.Transports[0].Close(false), w.Close()); err != nil {
+					t.Error(err)
+				}
+			}
+			for rank := range size {
+				if puts, fences, gets := j.budget(rank); [3]int{puts, fences, gets} != perRank {
+					t.Fatalf("%s: rank %d of %d made %d puts, %d fences and %d gets", name, rank, size, puts, fences, gets)
+				}
+			}
 		}
 	}
 }

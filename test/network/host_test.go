@@ -128,6 +128,14 @@ func TestWrapperClosesDescriptors(t *testing.T) {
 	expect(t, run(t, "-n", "3", bash, "-c", `exec {PMI_FD}>&-; "$0" sum`, program(t)), "", "world of 3")
 }
 
+func TestTimeOutNamesTheRanksThatNeverCame(t *testing.T) {
+	const script = `case $PMI_RANK in 2|4) exec sleep 30;; 0) export TUTTI_START_TIMEOUT=2;; esac; exec "$0" sum`
+	out, err := run(t, "-launcher", "fork", "-hosts", "a:3,b:3", "-genv", "TUTTI_INTERFACE=lo", "sh", "-c", script, program(t)).CombinedOutput()
+	if err == nil || !strings.Contains(string(out), "TUTTI_START_TIMEOUT has passed") || !strings.Contains(string(out), "for rank 2,4\n") {
+		t.Errorf("%v\n%s", err, out)
+	}
+}
+
 func TestNoSharedMemoryToBeHad(t *testing.T) {
 	const limited = `ulimit -f 1; exec "$0" "$1"` // enough for the directory only
 	launch := func(task string) *exec.Cmd { return run(t, "-n", "9", "sh", "-c", limited, program(t), task) }
