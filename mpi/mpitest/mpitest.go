@@ -112,7 +112,7 @@ func connect(size int, o options) []*rank {
 			Algorithms: o.algorithms, Unbuffered: o.unbuffered,
 		}
 		if network != nil {
-			cfg.Remote = []transport.Transport{betweenHosts{network[i], cfg.Local}}
+			cfg.Remote = []transport.Transport{network[i]}
 		}
 		ranks[i] = &rank{Session: session.New(cfg, func(peer int) int { return peer / o.perHost })}
 	}
@@ -123,26 +123,6 @@ func connect(size int, o options) []*rank {
 type goroutines struct{ transport.Local }
 
 func (goroutines) Yield() { runtime.Gosched() }
-
-// betweenHosts is a network that says nothing of the ranks on its own host. Its news of a
-// departure could overtake the last messages that came through memory.
-type betweenHosts struct {
-	transport.Transport
-	host transport.Local
-}
-
-func (n betweenHosts) Open(sink transport.Sink) { n.Transport.Open(otherHosts{sink, n.host}) }
-
-type otherHosts struct {
-	transport.Sink
-	host transport.Local
-}
-
-func (s otherHosts) Gone(peer int, err error) {
-	if !s.host.Reaches(peer) {
-		s.Sink.Gone(peer, err)
-	}
-}
 
 type rankKey struct{}
 
