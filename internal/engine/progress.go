@@ -49,6 +49,7 @@ type scheduler struct {
 	leader    *request
 	parked    []*request
 	unspent   int  // those among them that have not had their turn to spin
+	company   int  // threads that poll beside the leader
 	readied   bool // a goroutine has been woken and may need this one's processor
 	polls     uint32
 	wakeups   uint32 // times that a waiter has gone to sleep, or work was done while it slept
@@ -200,7 +201,7 @@ func (e *Engine) takesTurns() bool { return e.Crowded || e.sharing >= sureOfShar
 // await returns when the request has completed, or with an error when ctx ends.
 func (e *Engine) await(ctx context.Context, r *request) (err error) {
 	r.spent = false
-	for turns := 0; !r.finished() && err == nil; {
+	for !r.finished() && err == nil {
 		if e.leader == nil && !r.spent {
 			e.leader = r
 			if !e.spin(ctx, r) {
@@ -210,13 +211,7 @@ func (e *Engine) await(ctx context.Context, r *request) (err error) {
 			}
 			e.leader = nil
 			e.passLead()
-		} else if e.threads && !r.spent && turns < yieldPolls {
-			turns++
-			e.sharing = max(e.sharing, sureOfSharing)
-			if e.progress(); !r.finished() {
-				e.yield()
-			}
-		} else {
+		} else if r.spent || !e.threads || !e.accompany(r) {
 			err = e.park(ctx, r)
 		}
 	}
@@ -227,6 +222,31 @@ func (e *Engine) await(ctx context.Context, r *request) (err error) {
 	return err
 }
 
+// accompany polls beside the leader, which for a while is cheaper than to park a thread. It
+// spins before it yields, so that two threads that talk to each other keep running once
+// they run together. It reports whether the request has completed or the lead is vacant.
+func (e *Engine) accompany(r *request) bool {
+	e.company++
+	defer func() { e.company-- }()
+	spins := spinPolls
+	if e.Crowded {
+		spins = 0
+	}
+	for poll := range spins + yieldPolls {
+		if e.progress(); r.finished() || e.leader == nil {
+			return true
+		}
+		e.unlock()
+		if poll < spins {
+			sys.Pause()
+		} else {
+			e.Local.Yield()
+		}
+		e.lock()
+	}
+	return r.finished() || e.leader == nil
+}
+
 func canceled(ctx context.Context) error {
 	return fault.New(fault.Canceled, "%w", context.Cause(ctx))
 }
@@ -235,7 +255,7 @@ func canceled(ctx context.Context) error {
 // It reports false if ctx has ended.
 func (e *Engine) spin(ctx context.Context, r *request) bool {
 	spins := spinPolls
-	if e.takesTurns() {
+	if e.Crowded || e.takesTurns() && e.company == 0 {
 		spins = 0
 	} else if e.heat > 0 && len(e.Remote) > 0 {
 		spins = remoteSpinPolls
