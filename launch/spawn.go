@@ -36,6 +36,8 @@ const (
 const (
 	packedRanks = 32
 	packedSlack = 2 * time.Millisecond
+	// The slack grows by this for each rank on a CPU, so that all their naps together keep one rate.
+	slackShare = 50 * time.Microsecond
 )
 
 // spawners is the number of threads that start ranks. Each waits in the kernel
@@ -260,7 +262,8 @@ func (s *spawner) spawn(local int) (int, error) {
 		runtime.LockOSThread()
 		defer runtime.UnlockOSThread()
 		if packed {
-			_ = unix.Prctl(unix.PR_SET_TIMERSLACK, uintptr(packedSlack), 0, 0, 0) // only speed depends on it
+			slack := max(packedSlack, time.Duration(len(s.ranks)/runtime.NumCPU())*slackShare)
+			_ = unix.Prctl(unix.PR_SET_TIMERSLACK, uintptr(slack), 0, 0, 0) // only speed depends on it
 		}
 		if err == nil && s.cpus != nil {
 			defer unix.SchedSetaffinity(0, &s.unbound) //nolint:errcheck // it had these CPUs before
