@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"math/bits"
 	"math/rand/v2"
 	"slices"
 	"strings"
@@ -59,6 +60,9 @@ func TestEveryRowYieldsWhatTheStandardSays(t *testing.T) {
 			trials, scales := 1, 18
 			if ranks <= 12 {
 				trials, scales = 16, 24
+			}
+			if a.Kind == Alltoall { // its Bytes are those of one block in many
+				scales -= bits.Len(uint(ranks)) - 1
 			}
 			for range trials {
 				sc, ok := draw(a, random, ranks, func() int { return random.IntN(2 << random.IntN(scales)) })
