@@ -10,6 +10,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -36,6 +37,7 @@ type Cluster struct {
 	t      testing.TB
 	holder int // the process whose namespaces are those of Head
 	env    []string
+	stop   func()
 }
 
 // Address returns the IPv4 address of host number n, counted from 1. Head is number 0.
@@ -43,49 +45,80 @@ func Address(n int) string { return fmt.Sprintf("10.77.%d.%d", n/250, n%250+1) }
 
 func hardwareAddress(n int) string { return fmt.Sprintf("02:77:00:00:%02x:%02x", n>>8, n&255) }
 
-// New starts count hosts and Head. Without root or the tools, it ends the test as
-// [peer.Absent] does.
-func New(t testing.TB, count int) *Cluster {
-	t.Helper()
+// Check returns an error if hosts cannot be made here, for want of root or the tools.
+func Check() error {
 	for _, program := range []string{"unshare", "nsenter", "ip"} {
-		peer.NeedProgram(t, program)
+		if _, err := exec.LookPath(program); err != nil {
+			return err
+		}
 	}
 	if out, err := exec.Command("unshare", "-n", "-m", "true").CombinedOutput(); err != nil {
-		peer.Absent(t, fmt.Errorf("cannot make namespaces: %w: %s", err, out))
+		return fmt.Errorf("cannot make namespaces: %w: %s", err, out)
 	}
-	c := &Cluster{t: t, Dir: t.TempDir()}
+	return nil
+}
+
+// New starts count hosts and Head, until the end of a test. If [Check] fails, it ends the
+// test as [peer.Absent] does.
+func New(t testing.TB, count int) *Cluster {
+	t.Helper()
+	if err := Check(); err != nil {
+		peer.Absent(t, err)
+	}
+	c, err := Start(count, t.TempDir(), t.Output())
+	if err != nil {
+		t.Fatal(err)
+	}
+	c.t = t
+	t.Cleanup(c.Close)
+	return c
+}
+
+// Start is New outside a test, where only Command, Try and Close may be used.
+func Start(count int, dir string, log io.Writer) (*Cluster, error) {
+	c := &Cluster{Dir: dir, Shell: filepath.Join(dir, "rsh")}
 	for n := 1; n <= count; n++ {
 		c.Hosts = append(c.Hosts, fmt.Sprint("n", n))
 	}
-	c.Shell = c.Write("rsh", `#!/bin/sh
+	files := map[string]string{"rsh": `#!/bin/sh
 while [ "${1#-}" != "$1" ]; do shift; done
 host=$1; shift
 exec nsenter --net="/run/netns/$host" --uts="/run/hosts/$host/uts" --ipc="/run/hosts/$host/ipc" \
 	unshare -m sh -c 'mount --bind "/run/hosts/$0/shm" /dev/shm && eval "$*"' "$host" "$@"
-`)
+`}
+	script := c.setUp(files)
+	for name, text := range files {
+		if err := os.WriteFile(filepath.Join(dir, name), []byte(text), 0o700); err != nil {
+			return nil, err
+		}
+	}
 	// The shell is the first process of the table, and lives until its input closes.
 	holder := exec.Command("unshare", "-n", "-p", "-f", "-u", "-i", "-m", "--kill-child", "--mount-proc",
-		"sh", "-ec", c.setUp()+"echo ready\nexec 3<&0\ncat <&3 &\nwait\n")
-	holder.Dir, holder.Stderr = c.Dir, t.Output()
+		"sh", "-ec", script+"echo ready\nexec 3<&0\ncat <&3 &\nwait\n")
+	holder.Dir, holder.Stderr = dir, log
 	input, errIn := holder.StdinPipe()
 	output, errOut := holder.StdoutPipe()
 	if err := errors.Join(errIn, errOut, holder.Start()); err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(func() {
-		input.Close()
-		_ = holder.Wait() // a failure of the set-up is reported below
-	})
-	if line, _ := bufio.NewReader(output).ReadString('\n'); line != "ready\n" {
-		t.Fatal("the hosts did not come up")
+		return nil, err
 	}
 	c.holder = holder.Process.Pid
-	return c
+	c.stop = func() {
+		input.Close()
+		_ = holder.Wait() // a failure of the set-up is reported below
+	}
+	if line, _ := bufio.NewReader(output).ReadString('\n'); line != "ready\n" {
+		c.Close()
+		return nil, errors.New("the hosts did not come up")
+	}
+	return c, nil
 }
 
-// setUp returns the script that builds the hosts. Neighbours are entered for good, since
-// all namespaces share one small table for those that are learnt.
-func (c *Cluster) setUp() string {
+// Close ends the hosts and every process on them.
+func (c *Cluster) Close() { c.stop() }
+
+// setUp returns the script that builds the hosts, and adds the files that it reads. Neighbours
+// are entered for good, since all namespaces share one small table for those that are learnt.
+func (c *Cluster) setUp(files map[string]string) string {
 	var names, links, neighbours strings.Builder
 	names.WriteString("127.0.0.1 localhost\n")
 	for n, host := range append([]string{Head}, c.Hosts...) {
@@ -95,9 +128,7 @@ func (c *Cluster) setUp() string {
 			fmt.Fprintf(&links, "netns add %[1]s\nlink add %[1]s up master br0 type veth peer name eth0 address %[2]s netns %[1]s\n", host, hardwareAddress(n))
 		}
 	}
-	c.Write("hosts", names.String())
-	c.Write("links", links.String())
-	c.Write("neighbours", neighbours.String())
+	files["hosts"], files["links"], files["neighbours"] = names.String(), links.String(), neighbours.String()
 	script := fmt.Sprintf(`hostname head
 mount --bind hosts /etc/hosts
 [ ! -e /etc/resolv.conf ] || mount --bind /dev/null /etc/resolv.conf
@@ -160,11 +191,20 @@ func quote(words []string) string {
 // Run runs a shell script on a host and returns its output. A failure ends the test.
 func (c *Cluster) Run(host, script string) string {
 	c.t.Helper()
-	ctx, cancel := context.WithTimeout(c.t.Context(), time.Minute)
+	out, err := c.Try(c.t.Context(), host, script)
+	if err != nil {
+		c.t.Fatal(err)
+	}
+	return out
+}
+
+// Try is Run for a caller that handles the failure.
+func (c *Cluster) Try(ctx context.Context, host, script string) (string, error) {
+	ctx, cancel := context.WithTimeout(ctx, time.Minute)
 	defer cancel()
 	out, err := c.Command(ctx, host, "sh", "-ec", script).CombinedOutput()
 	if err != nil {
-		c.t.Fatalf("on %s: %s: %v\n%s", host, script, err, out)
+		err = fmt.Errorf("on %s: %s: %w\n%s", host, script, err, out)
 	}
-	return string(out)
+	return string(out), err
 }
