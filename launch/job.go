@@ -139,6 +139,7 @@ type Report struct {
 	Codes    []int          // each rank's exit code, or 128 + its signal; -1 if unknown
 	Requests map[string]int // PMI requests by command
 	Phases   []Phase
+	Notes    []string // what the ranks' library had to say, such as how it broadcast; sorted
 }
 
 // A Phase is a point in a job's life, and when it was reached.

@@ -126,6 +126,7 @@ type (
 	done struct {
 		Results  []result
 		Requests []tally
+		Notes    []tally // see [pmi.Client.Note]
 	}
 	result struct{ Rank, Code, Steps int }
 	tally  struct {
@@ -244,10 +245,12 @@ func (m *writeError) code(c *codec) {
 
 func (m *done) code(c *codec) {
 	codeList(c, &m.Results, func(r *result) { c.ints(&r.Rank, &r.Code, &r.Steps) })
-	codeList(c, &m.Requests, func(t *tally) {
-		c.string(&t.Command)
-		c.int(&t.Count)
-	})
+	for _, list := range [...]*[]tally{&m.Requests, &m.Notes} {
+		codeList(c, list, func(t *tally) {
+			c.string(&t.Command)
+			c.int(&t.Count)
+		})
+	}
 }
 
 var errMalformed = errors.New("malformed control message")

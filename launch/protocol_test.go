@@ -25,7 +25,7 @@ func sampleMessages() []message {
 		&heartbeat{}, &started{}, &step{1}, &ended{1, 2}, &fence{[]pmi.Entry{{Key: "k", Value: "v"}}}, &segment{1, "l", "r"}, &place{1, "l", "r"},
 		&nameRequest{1, 2, pmi.Meet, "n", "p", 3}, &nameReply{1, 2, "v", true}, &failure{1, 2, 3, -1, true, "why"}, &dead{1},
 		&forward{10}, &stop{15, 7}, &input{1, "in"}, &inputTaken{}, &output{Rank: 1, Stream: Stderr}, &credit{5}, &writeError{"full", true},
-		&done{[]result{{1, 2, 3}}, []tally{{"get", 4}}},
+		&done{[]result{{1, 2, 3}}, []tally{{"get", 4}}, []tally{{"a note", 1}}},
 	}
 }
 
@@ -97,11 +97,11 @@ func TestRelayMergesItsParts(t *testing.T) {
 		{1, &ended{4, 2}, nil},
 		{2, &segment{1, "c", "c"}, nil},
 		{0, &segment{2, "a", "b"}, nil},
-		{1, &done{[]result{{4, 0, 2}}, []tally{{"get", 1}}}, []string{"segment&{3 a c}"}},
+		{1, &done{[]result{{4, 0, 2}}, []tally{{"get", 1}}, []tally{{"a", 1}}}, []string{"segment&{3 a c}"}},
 		{0, entry("d"), nil},
 		{0, &done{}, nil},
 		{2, entry("e"), []string{"fence&{[{d } {e }]}"}},
-		{2, &done{[]result{{5, 0, 2}}, []tally{{"get", 2}}}, []string{"done&{[{4 0 2} {5 0 2}] [{get 3}]}"}},
+		{2, &done{[]result{{5, 0, 2}}, []tally{{"get", 2}}, []tally{{"a", 1}, {"b", 1}}}, []string{"done&{[{4 0 2} {5 0 2}] [{get 3}] [{a 2} {b 1}]}"}},
 	} {
 		sent = nil
 		if r.take(c.from, c.m); !slices.Equal(sent, c.want) {

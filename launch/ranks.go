@@ -197,5 +197,8 @@ func (a *agent) reportResults() {
 	for command, count := range a.service.server.Requests() {
 		summary.Requests = append(summary.Requests, tally{command, count})
 	}
+	for text, count := range a.service.server.Notes() {
+		summary.Notes = append(summary.Notes, tally{text, count})
+	}
 	a.report(summary)
 }

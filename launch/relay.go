@@ -95,13 +95,7 @@ func (r *relay) finish(from int, m *done) {
 	}
 	r.parts[from] = part{}
 	r.summary.Results = append(r.summary.Results, m.Results...)
-	for _, t := range m.Requests {
-		if i := slices.IndexFunc(r.summary.Requests, func(s tally) bool { return s.Command == t.Command }); i >= 0 {
-			r.summary.Requests[i].Count += t.Count
-		} else {
-			r.summary.Requests = append(r.summary.Requests, t)
-		}
-	}
+	r.summary.Requests, r.summary.Notes = addTallies(r.summary.Requests, m.Requests), addTallies(r.summary.Notes, m.Notes)
 	r.finished++
 	if r.passOn(); r.finished == len(r.parts) {
 		r.up(&r.summary)
@@ -115,4 +109,15 @@ func divide(hosts []int, fanout int) [][]int {
 		subtrees[i] = hosts[i*len(hosts)/len(subtrees) : (i+1)*len(hosts)/len(subtrees)]
 	}
 	return subtrees
+}
+
+func addTallies(sum, more []tally) []tally {
+	for _, t := range more {
+		if i := slices.IndexFunc(sum, func(s tally) bool { return s.Command == t.Command }); i >= 0 {
+			sum[i].Count += t.Count
+		} else {
+			sum = append(sum, t)
+		}
+	}
+	return sum
 }

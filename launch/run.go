@@ -361,13 +361,17 @@ func (l *launcher) finish(summary *done, patience time.Duration) {
 	if l.job.Report == nil {
 		return
 	}
-	report := Report{slices.Repeat([]int{-1}, len(l.layout.HostOf)), map[string]int{}, l.phases}
+	report := Report{slices.Repeat([]int{-1}, len(l.layout.HostOf)), map[string]int{}, l.phases, nil}
 	for _, r := range summary.Results {
 		report.Codes[r.Rank] = r.Code
 	}
 	for _, t := range summary.Requests {
 		report.Requests[t.Command] = t.Count
 	}
+	for _, t := range summary.Notes {
+		report.Notes = append(report.Notes, t.Command)
+	}
+	slices.Sort(report.Notes)
 	*l.job.Report = report
 }
 

@@ -42,6 +42,7 @@ type Server struct {
 	byRank   map[int]*member
 	events   []Event
 	requests map[string]int
+	notes    map[string]int
 	steps    int
 	retired  int
 

@@ -135,6 +135,8 @@ func (s *Server) session1(c *Conn, request message) error {
 		s.status1(c, "finalize_ack", "")
 	case "abort":
 		s.abort(m, request, request.text("message"))
+	case "note":
+		s.note(request)
 	case "lost":
 		s.noteLost(m, request)
 	default:

@@ -98,6 +98,8 @@ func (s *Server) session2(x exchange2) (err error) {
 		x.conn.protocol = version1 // for the script's next program
 	case "abort":
 		s.abort(m, request, request.text("msg"))
+	case "note":
+		s.note(request)
 	case "lost":
 		s.noteLost(m, request)
 	case "spawn":

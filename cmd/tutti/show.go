@@ -77,4 +77,7 @@ func showTiming(w io.Writer, report *launch.Report) {
 	for _, command := range slices.Sorted(maps.Keys(report.Requests)) {
 		fmt.Fprintf(w, "%13d  PMI %s\n", report.Requests[command], command)
 	}
+	for _, note := range report.Notes {
+		fmt.Fprintf(w, "%13s  %s\n", "", note)
+	}
 }

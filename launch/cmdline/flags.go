@@ -105,7 +105,7 @@ func flags() []flag {
 		{"display-map print-rank-map", "", "", "show the placement first", do(func(p *parser, _ string) { p.ShowMap = true })},
 		{"report-bindings", "", "", "show each bound rank's CPUs", do(func(p *parser, _ string) { p.Job.Binding.Show = true })},
 		{"print-all-exitcodes", "", "", "show every rank's exit code", do(func(p *parser, _ string) { p.ExitCodes = true })},
-		{"timing", "", "", "show the job's phases and PMI requests", do(func(p *parser, _ string) { p.Timing = true })},
+		{"timing", "", "", "show the job's phases, its PMI requests, and how it broadcast", do(func(p *parser, _ string) { p.Timing = true })},
 		{"verbose v", "", "", "the same as -display-map -timing", do(func(p *parser, _ string) { p.ShowMap, p.Timing = true, true })},
 		{"version V info", "", "", "show the version", do(func(p *parser, _ string) { p.Version = true })},
 		{"help h", "", "", "show this text", do(func(p *parser, _ string) { p.Help = true })},
