@@ -142,6 +142,7 @@ func (e *Engine) plan(job *Job) *run {
 	s := &x.shape
 	x.signature = uint16((uint64(s.Bytes)<<24 ^ uint64(s.Root)<<5 ^ uint64(s.Kind)) * 0x9e3779b97f4a7c15 >> 48)
 	x.Reset()
+	x.Forced = e.Algorithms
 	plan.Choose(s, e.Algorithms).Build(&x.Builder, s, job.Blocks)
 	return x
 }
@@ -205,6 +206,7 @@ func (e *Engine) end(x *run) {
 		e.takeBoard(x)
 	}
 	if x.doomed {
+		x.abandonTransfer()
 		e.warnPeers(x)
 	} else if x.stager != nil {
 		x.stager.After()
@@ -239,6 +241,7 @@ func (e *Engine) retire(x *run) {
 
 // dropRuns fails the collectives of an engine that is closing.
 func (e *Engine) dropRuns() {
+	e.Multicast.Close()
 	for e.ready.first != nil {
 		e.ready.pop()
 	}

@@ -14,6 +14,7 @@ import (
 	"github.com/tutti-mpi/tutti/internal/group"
 	"github.com/tutti-mpi/tutti/internal/sys"
 	"github.com/tutti-mpi/tutti/internal/transport"
+	"github.com/tutti-mpi/tutti/internal/transport/multicast"
 )
 
 // The special ranks and tags, with the values of the standard ABI.
@@ -30,6 +31,7 @@ type Config struct {
 	World      uint64                // the same on all its ranks, and drawn at random
 	Local      transport.Local       // reaches this rank, and those that share its memory
 	Remote     []transport.Transport // reach the others; best first
+	Multicast  *multicast.Station    // or nil
 	Crowded    bool                  // the host has more ranks than processors
 	Algorithms []string              // collective algorithms to prefer wherever they apply
 	// Lost, if not nil, hears of the first peer whose absence fails a call. It must not block.

@@ -10,6 +10,7 @@ import (
 	"github.com/tutti-mpi/tutti/internal/reduce"
 	"github.com/tutti-mpi/tutti/internal/sys"
 	"github.com/tutti-mpi/tutti/internal/transport"
+	"github.com/tutti-mpi/tutti/internal/transport/multicast"
 )
 
 // A run is a plan being interpreted.
@@ -25,6 +26,7 @@ type run struct {
 	regular    bool   // the plan depends on the shape alone
 	persistent bool
 	scratch    []byte
+	transfer   *multicast.Transfer // from a Propose to its Conclude
 }
 
 // cursorState is the part of a run that each start resets.
@@ -121,6 +123,8 @@ func (e *Engine) advance(x *run) (worked bool) {
 			ok = e.reached(x, s.Peer, s.N)
 		case plan.AwaitAll:
 			ok = e.allReached(x, x.channel.board.segment, s.N)
+		default:
+			ok = e.multicastStep(x, s)
 		}
 		if !ok && !x.doomed {
 			e.ready.push(r)

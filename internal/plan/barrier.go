@@ -21,13 +21,7 @@ func barrierDissemination(b *Builder, s *Shape, _ *Blocks) {
 func barrierBinomial(b *Builder, s *Shape, _ *Blocks) {
 	var t tree
 	t.init(s, 0)
-	for _, c := range t.children() {
-		b.Recv(c.child, signal)
-	}
-	b.EndRound()
-	if t.parent >= 0 {
-		b.Send(t.parent, signal)
-	} else if s.Remote > 0 {
+	if t.signalUp(b); t.parent < 0 && s.Remote > 0 {
 		b.Recv(s.Size, signal)
 		b.Send(s.Size, signal)
 		b.EndRound()

@@ -1,5 +1,7 @@
 package plan
 
+import "math/bits"
+
 // bcastBinomial sends the whole buffer down a tree. Cost: (α + nβ) log p.
 func bcastBinomial(b *Builder, s *Shape, _ *Blocks) {
 	if s.Bytes > 0 {
@@ -13,7 +15,7 @@ func bcastBinomial(b *Builder, s *Shape, _ *Blocks) {
 // it receives another. Cost: (n/m + p - 2)(α + mβ), which tends to nβ.
 func bcastChain(b *Builder, s *Shape, _ *Blocks) {
 	first, last := s.Rank == s.Root, s.ahead(1) == s.Root
-	b.Pieces(s.Bytes, linkPiece, func(off, n int) {
+	b.Pieces(s.Bytes, chainPiece(s), func(off, n int) {
 		if !first {
 			b.Recv(s.ahead(-1), Dst.Span(off, n))
 		}
@@ -22,6 +24,18 @@ func bcastChain(b *Builder, s *Shape, _ *Blocks) {
 			b.Send(s.ahead(1), Dst.Span(off, n))
 		}
 	})
+}
+
+// chainPiece is a power of two near the m that makes a chain cheapest. A rank does not wait
+// for a piece to arrive before it sends the next, so what a piece costs is not α but the
+// work of starting it, which is worth about pieceCost bytes.
+func chainPiece(s *Shape) int {
+	const pieceCost = 2 << 10
+	if s.Shared {
+		return linkPiece
+	}
+	root := 1 << (bits.Len(uint(s.Bytes/s.Size)*pieceCost/2) / 2)
+	return min(max(root, latencyBytes), linkPiece)
 }
 
 // bcastRing scatters the buffer, and gathers it again round a ring.

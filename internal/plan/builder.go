@@ -2,10 +2,19 @@ package plan
 
 // A Builder appends the steps of a plan. Steps take effect in order, except that sends
 // and receives only start: their spans are in use until the next EndRound.
-type Builder struct{ Plan }
+type Builder struct {
+	Plan
+	Forced []string // as for Choose; it applies to each level of a two-level plan
+
+	unrolling bool // a Repeat must write out its passes
+	// What the levels of a plan are told, kept here so that building allocates nothing.
+	inner  Shape
+	blocks Blocks
+	lists  []Span
+}
 
 // Reset empties the builder and keeps its storage.
-func (b *Builder) Reset() { b.Plan = Plan{Steps: b.Steps[:0]} }
+func (b *Builder) Reset() { b.Plan, b.lists = Plan{Steps: b.Steps[:0]}, b.lists[:0] }
 
 func (b *Builder) add(s Step) { b.Steps = append(b.Steps, s) }
 
@@ -51,15 +60,29 @@ func (b *Builder) Fold(to, first Span, n, stride int) {
 }
 
 // Repeat runs the steps that body appends the given number of times. Each pass sees its
-// Src and Dst spans stride bytes further on. Repeats do not nest.
+// Src and Dst spans stride bytes further on. A Repeat within another is written out.
 func (b *Builder) Repeat(times, stride int, body func()) {
 	if times == 0 {
 		return
 	}
-	start := len(b.Steps)
+	start, unrolling := len(b.Steps), b.unrolling
+	b.unrolling = unrolling || times > 1
 	body()
-	if times > 1 && len(b.Steps) > start {
-		b.add(Step{Action: Repeat, N: times, Stride: stride, Back: len(b.Steps) - start})
+	b.unrolling = unrolling
+	switch n := len(b.Steps) - start; {
+	case times == 1 || n == 0:
+	case !unrolling:
+		b.add(Step{Action: Repeat, N: times, Stride: stride, Back: n})
+	default:
+		for i := range (times - 1) * n {
+			step := b.Steps[start+i]
+			for _, span := range step.spans() {
+				if span.Area <= Dst {
+					span.Off += stride
+				}
+			}
+			b.add(step)
+		}
 	}
 }
 

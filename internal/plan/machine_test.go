@@ -13,6 +13,8 @@ type machine struct {
 	ranks    []*rank
 	queues   map[[2]int]*queue // by sender and receiver
 	segments []*segment
+	casts    map[int]value // the data of each multicast, by its sender
+	fates    uint64        // decides how multicasts end
 }
 
 type rank struct {
@@ -29,6 +31,7 @@ type rank struct {
 	waiting           int
 	segment           int // how many it has entered
 	done              bool
+	sender            int // of its current multicast
 
 	heard uint64 // the ranks known to have started, if there are at most 64
 	clock []int  // how many marks of each rank it has seen, directly or not
@@ -155,6 +158,8 @@ func (m *machine) step(r *rank) bool {
 				return false
 			}
 		}
+	case Propose, Multicast, Settle, Confirm, Conclude:
+		m.multicast(r, s)
 	default:
 		r.fail("the simulator does not know action %d", s.Action)
 	}
@@ -290,7 +295,7 @@ func (m *machine) combine(r *rank, left, right value) (sum value) {
 	}
 	for len(left) > 0 {
 		origin, n := left[0].origin, min(left[0].n, right[0].n)
-		if origin != right[0].origin || origin%r.shape.Unit != 0 || n%r.shape.Unit != 0 {
+		if origin != right[0].origin || origin != termsOrigin && (origin%r.shape.Unit != 0 || n%r.shape.Unit != 0) {
 			r.fail("operands %v and %v are not the same whole elements", left[0], right[0])
 		}
 		sum = sum.append(run{m.sum(left[0].term, right[0].term), origin, n})

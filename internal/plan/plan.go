@@ -55,6 +55,13 @@ const (
 	Mark
 	Await
 	AwaitAll
+
+	// The steps of a multicast, which Builder.multicast describes.
+	Propose
+	Multicast
+	Settle
+	Confirm
+	Conclude
 )
 
 // A Step is one action with its operands.
@@ -66,6 +73,8 @@ type Step struct {
 	Back     int  // Repeat: how many steps before this one form the body
 	To, A, B Span // Recv writes To; Send reads A
 }
+
+func (s *Step) spans() [3]*Span { return [...]*Span{&s.To, &s.A, &s.B} }
 
 // A Plan is one rank's part of one collective operation. It ends with an implied EndRound.
 type Plan struct {

@@ -20,6 +20,9 @@ func draw(a *Algorithm, random *rand.Rand, ranks int, bytes func() int) (scenari
 			s.Remote = 1 + random.IntN(ranks-1)
 			s.Size, s.InPlace, s.Shared, s.Crowded = ranks-s.Remote, false, false, false
 		}
+		if !s.Shared && !a.Inter {
+			s.Hosts = drawHosts(random, ranks)
+		}
 		if a.Kind == Barrier {
 			s.Bytes = 0
 		}
@@ -37,6 +40,18 @@ func draw(a *Algorithm, random *rand.Rand, ranks int, bytes func() int) (scenari
 		}
 	}
 	return scenario{}, false
+}
+
+// drawHosts places ranks in blocks, in turn, or anyhow.
+func drawHosts(random *rand.Rand, ranks int) *Hosts {
+	n, hosts, style := 1+random.IntN(ranks), make([]int, ranks), random.IntN(4)
+	for rank := range hosts {
+		hosts[rank] = []int{rank / n, rank % n, random.IntN(n), random.IntN(n)}[style]
+	}
+	if style == 3 {
+		slices.Sort(hosts)
+	}
+	return NewHosts(ranks, func(rank int) int { return hosts[rank] })
 }
 
 func eachRow(t *testing.T, test func(t *testing.T, a *Algorithm, random *rand.Rand)) {
@@ -105,7 +120,11 @@ func TestHugeDataNeedsLittleScratchAndFewSteps(t *testing.T) {
 			for _, r := range newTrial(sc).ranks {
 				var b Builder
 				a.Build(&b, &r.shape, &r.blocks)
-				if b.Scratch > 16<<20 || len(b.Steps) > 100+16*ranks*ranks {
+				steps := 100 + 16*ranks*ranks
+				if a.Name == "hosts" || a.Name == "multicast" { // which write out the pipelines within a stage
+					steps += 400 * ranks
+				}
+				if b.Scratch > 16<<20 || len(b.Steps) > steps {
 					t.Fatalf("%+v: %d bytes of scratch and %d steps", r.shape, b.Scratch, len(b.Steps))
 				}
 			}

@@ -29,6 +29,7 @@ type trial struct {
 func newTrial(sc scenario) *trial {
 	t := &trial{scenario: sc, random: rand.New(rand.NewPCG(sc.seed, 1)), promises: map[*rank][]promise{}}
 	t.inputs, t.sums, t.queues = map[int]*term{}, map[[2]*term]*term{}, map[[2]int]*queue{}
+	t.casts, t.fates = map[int]value{}, sc.seed
 	first, second := count(0, sc.Size), count(sc.Size, sc.Size+sc.Remote)
 	for id := range sc.Size + sc.Remote {
 		r := &rank{id: id, shape: sc.Shape, peers: slices.Concat(first, second)}

@@ -57,6 +57,7 @@ type Shape struct {
 	Shared      bool // the ranks are on one host and may use a board
 	Crowded     bool // Shared, and the host has more ranks than processors
 	First       bool // in an intercommunicator, true in just one of the two groups
+	Lopsided    bool // in Allgatherv, one block has at least half of the bytes
 	Rank, Size  int
 	Remote      int // the size of the remote group, or 0
 	Root        int
@@ -65,6 +66,8 @@ type Shape struct {
 	// For Allgatherv and ReduceScatter it is the sum of Blocks.Recv; else it is 0.
 	Bytes int
 	Unit  int // reductions may be cut only at multiples of Unit
+	// Hosts is nil if the ranks are Shared or form an intercommunicator.
+	Hosts *Hosts
 }
 
 // Input returns the area that holds this rank's operand of a reduction or an all-to-all.

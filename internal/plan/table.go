@@ -40,12 +40,18 @@ func fillsPipe(s *Shape) bool   { return s.Bytes >= linkPiece*s.Size }
 func worthTree(s *Shape) bool   { return s.Size > 4 && s.Bytes <= latencyBytes/4 }
 func worthBruck(s *Shape) bool  { return s.Size > 8 && s.Bytes <= tinyBlock }
 
+// worthRing also holds for a power of two, if the data is large and crosses a network: halving
+// fills a link both ways at once, and reached 65% of its rate in the net rows of the benchmark.
+func worthRing(s *Shape) bool {
+	return !smallShares(s) && (!powerOfTwo(s) || !s.Shared && s.Bytes >= 4*latencyBytes*s.Size)
+}
+
 var messageAlgorithms = []Algorithm{
 	{Kind: Barrier, Name: "binomial", Suits: func(s *Shape) bool { return s.Crowded }, Build: barrierBinomial},
 	{Kind: Barrier, Name: "dissemination", Build: barrierDissemination},
 
 	{Kind: Bcast, Name: "binomial", Suits: small, Build: bcastBinomial},
-	{Kind: Bcast, Name: "chain", Suits: fillsPipe, Build: bcastChain},
+	{Kind: Bcast, Name: "chain", Suits: func(s *Shape) bool { return s.Bytes >= chainPiece(s)*s.Size }, Build: bcastChain},
 	{Kind: Bcast, Name: "ring", Suits: func(s *Shape) bool { return !smallShares(s) }, Build: bcastRing},
 	{Kind: Bcast, Name: "bruck", Build: bcastBruck},
 
@@ -74,7 +80,7 @@ var messageAlgorithms = []Algorithm{
 
 	{Kind: Allreduce, Name: "binomial", Suits: func(s *Shape) bool { return s.Crowded && s.Size > 2 && smallBlocks(s) }, Build: allreduceBinomial},
 	{Kind: Allreduce, Name: "doubling", Suits: smallBlocks, Build: allreduceDoubling},
-	{Kind: Allreduce, Name: "ring", Needs: commutative, Suits: func(s *Shape) bool { return !powerOfTwo(s) && !smallShares(s) }, Build: allreduceRing},
+	{Kind: Allreduce, Name: "ring", Needs: commutative, Suits: worthRing, Build: allreduceRing},
 	{Kind: Allreduce, Name: "halving", Build: allreduceHalving},
 
 	{Kind: ReduceScatterBlock, Name: "halving", Suits: func(s *Shape) bool { return s.Size > 3 && smallBlocks(s) }, Build: reduceScatterHalving},
@@ -109,7 +115,7 @@ var messageAlgorithms = []Algorithm{
 // Algorithms yields the rows of the table in the order in which Choose tries them.
 func Algorithms() iter.Seq[*Algorithm] {
 	return func(yield func(*Algorithm) bool) {
-		for _, rows := range [...][]Algorithm{boardAlgorithms, messageAlgorithms} {
+		for _, rows := range [...][]Algorithm{boardAlgorithms, hostAlgorithms, messageAlgorithms} {
 			for i := range rows {
 				if !yield(&rows[i]) {
 					return
@@ -123,18 +129,23 @@ func Algorithms() iter.Seq[*Algorithm] {
 // first that can run s and suits it. It returns nil for what the standard does not define:
 // scans and neighbourhood collectives on an intercommunicator.
 func Choose(s *Shape, forced []string) *Algorithm {
-	var best *Algorithm
-	for a := range Algorithms() {
-		if !a.CanRun(s) {
-			continue
-		}
-		if slices.ContainsFunc(forced, a.isNamed) {
-			return a
-		}
-		if best == nil && (a.Suits == nil || a.Suits(s)) {
-			best = a
-			if len(forced) == 0 {
-				break
+	return choose(s, forced, boardAlgorithms, hostAlgorithms, messageAlgorithms)
+}
+
+func choose(s *Shape, forced []string, tables ...[]Algorithm) (best *Algorithm) {
+	for _, rows := range tables {
+		for i := range rows {
+			a := &rows[i]
+			if !a.CanRun(s) {
+				continue
+			}
+			if slices.ContainsFunc(forced, a.isNamed) {
+				return a
+			}
+			if best == nil && (a.Suits == nil || a.Suits(s)) {
+				if best = a; len(forced) == 0 {
+					return best
+				}
 			}
 		}
 	}

@@ -55,6 +55,17 @@ func (t *tree) bcast(b *Builder, buf Span) {
 	b.EndRound()
 }
 
+// signalUp starts a signal to the parent once all the children have sent theirs.
+func (t *tree) signalUp(b *Builder) {
+	for _, c := range t.children() {
+		b.Recv(c.child, signal)
+	}
+	b.EndRound()
+	if t.parent >= 0 {
+		b.Send(t.parent, signal)
+	}
+}
+
 // reduce combines every rank's in, and leaves the result in the root's out.
 func (t *tree) reduce(b *Builder, out, in Span) {
 	var tmp Span

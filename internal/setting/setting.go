@@ -21,6 +21,11 @@ type Values struct {
 	PeerTimeout  time.Duration // bounds the silence of another host
 	Interfaces   []string      // interface names and network prefixes for TCP; empty means all
 	Encrypt      bool          // encrypt TCP payloads
+	Log          bool          // say on standard error how large broadcasts travel
+
+	MulticastTTL     int
+	MulticastTimeout time.Duration // bounds the wait for a receiver that gets no further
+
 	Joining
 }
 
@@ -52,8 +57,8 @@ func All() []Setting { return append(general(), joining()...) }
 func general() []Setting {
 	return []Setting{
 		{
-			"TUTTI_TRANSPORT", "shm,tcp",
-			"Allowed transports, comma-separated. Ranks use `shm` (shared memory) within a host, and `tcp` otherwise.",
+			"TUTTI_TRANSPORT", "shm,tcp,multicast",
+			"Allowed transports, comma-separated. Ranks use `shm` (shared memory) within a host, and `tcp` otherwise. Large broadcasts use [`multicast`](collectives.md#broadcast-between-hosts) where it works and pays.",
 			parseTransports,
 		},
 		{
@@ -80,6 +85,21 @@ func general() []Setting {
 			"TUTTI_ENCRYPT", "false",
 			"Encrypt and authenticate message data on TCP connections. A connection is encrypted if either end asks.",
 			func(v *Values, text string) error { return parseBool(&v.Encrypt, text) },
+		},
+		{
+			"TUTTI_MULTICAST_TTL", "1",
+			"The time to live of multicast datagrams, from 1 to 255. At 1 they stay on the local network.",
+			parseTTL,
+		},
+		{
+			"TUTTI_MULTICAST_TIMEOUT", "500ms",
+			"How long a broadcast waits for a host that multicast does not reach, before it goes on by unicast.",
+			func(v *Values, text string) error { return parseDuration(&v.MulticastTimeout, text) },
+		},
+		{
+			"TUTTI_LOG", "false",
+			"Have the root of each large broadcast between hosts say on standard error whether it used multicast, and why.",
+			func(v *Values, text string) error { return parseBool(&v.Log, text) },
 		},
 	}
 }
@@ -109,12 +129,19 @@ func list(text string) []string {
 func parseTransports(v *Values, text string) error {
 	v.Transports = list(strings.ToLower(text))
 	if len(v.Transports) == 0 {
-		return errors.New("no transport is named; there are shm and tcp")
+		return errors.New("no transport is named; there are shm, tcp and multicast")
 	}
 	for _, name := range v.Transports {
-		if name != "shm" && name != "tcp" {
-			return fmt.Errorf("unknown transport %q; there are shm and tcp", name)
+		if name != "shm" && name != "tcp" && name != "multicast" {
+			return fmt.Errorf("unknown transport %q; there are shm, tcp and multicast", name)
 		}
+	}
+	return nil
+}
+
+func parseTTL(v *Values, text string) (err error) {
+	if v.MulticastTTL, err = strconv.Atoi(text); err != nil || v.MulticastTTL < 1 || v.MulticastTTL > 255 {
+		return errors.New("want a number from 1 to 255")
 	}
 	return nil
 }

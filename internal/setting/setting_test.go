@@ -27,14 +27,17 @@ func TestLoad(t *testing.T) {
 		want Values
 	}{
 		"defaults": {nil, Values{
-			Transports: []string{"shm", "tcp"}, StartTimeout: 5 * time.Minute, PeerTimeout: 30 * time.Second,
+			Transports: []string{"shm", "tcp", "multicast"}, StartTimeout: 5 * time.Minute, PeerTimeout: 30 * time.Second,
+			MulticastTTL: 1, MulticastTimeout: 500 * time.Millisecond,
 		}},
 		"all set": {map[string]string{
 			"TUTTI_TRANSPORT": " TCP, ", "TUTTI_ALGORITHM": "a, b", "TUTTI_START_TIMEOUT": "1.5",
 			"TUTTI_PEER_TIMEOUT": "2m", "TUTTI_INTERFACE": "ib0,10.0.0.0/8", "TUTTI_ENCRYPT": "1",
+			"TUTTI_MULTICAST_TTL": "4", "TUTTI_MULTICAST_TIMEOUT": "2", "TUTTI_LOG": "true",
 		}, Values{
 			Transports: []string{"tcp"}, Algorithms: []string{"a", "b"}, StartTimeout: 1500 * time.Millisecond,
 			PeerTimeout: 2 * time.Minute, Interfaces: []string{"ib0", "10.0.0.0/8"}, Encrypt: true,
+			MulticastTTL: 4, MulticastTimeout: 2 * time.Second, Log: true,
 		}},
 	} {
 		got, err := Load(env(c.env))
@@ -50,7 +53,7 @@ func TestLoad(t *testing.T) {
 func TestBadValueIsNamed(t *testing.T) {
 	for _, bad := range []string{
 		"TUTTI_TRANSPORT=udp", "TUTTI_TRANSPORT=,", "TUTTI_START_TIMEOUT=0", "TUTTI_START_TIMEOUT=-1s",
-		"TUTTI_PEER_TIMEOUT=soon", "TUTTI_ENCRYPT=maybe",
+		"TUTTI_PEER_TIMEOUT=soon", "TUTTI_ENCRYPT=maybe", "TUTTI_MULTICAST_TTL=0", "TUTTI_MULTICAST_TTL=256",
 	} {
 		name, text, _ := strings.Cut(bad, "=")
 		_, err := Load(env(map[string]string{name: text}))

@@ -16,6 +16,7 @@ import (
 	"github.com/tutti-mpi/tutti/internal/fault"
 	"github.com/tutti-mpi/tutti/internal/setting"
 	"github.com/tutti-mpi/tutti/internal/transport"
+	"github.com/tutti-mpi/tutti/internal/transport/multicast"
 	"github.com/tutti-mpi/tutti/pmi"
 	"github.com/tutti-mpi/tutti/rendezvous"
 )
@@ -31,6 +32,7 @@ type World struct {
 	// Transports reach every other rank, best first. They are not open yet, and the caller
 	// closes them before the world.
 	Transports []transport.Transport
+	Multicast  *multicast.Station // nil on one host; the caller closes it likewise
 
 	launcher     *Launcher
 	ownsLauncher bool
@@ -72,6 +74,12 @@ func (w *World) Abort(code int, message string) { w.launcher.Abort(code, message
 func (w *World) ReportLost(rank int) {
 	if c := w.launcher.client; c != nil {
 		c.ReportLost(rank)
+	}
+}
+
+func (w *World) note(text string) {
+	if c := w.launcher.client; c != nil {
+		c.Note(text)
 	}
 }
 
@@ -182,6 +190,7 @@ func (w *World) connect(ctx context.Context, s *seat, meet meeting) (_ *World, e
 		return nil, fault.New(class, "rank %d cannot join its job: %w", w.Rank, err)
 	}
 	w.names = s.names
+	w.Multicast = s.station(w.note)
 	return w, nil
 }
 

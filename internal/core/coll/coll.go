@@ -76,6 +76,8 @@ func prepare(c *comm.Comm, call *Call, job *engine.Job, persistent bool) (*vecto
 		if err := spanGroups(c, call, s); err != nil {
 			return nil, err
 		}
+	} else if !c.Shared {
+		s.Hosts = c.Hosts()
 	}
 	if call.Kind == plan.Barrier {
 		return nil, nil

@@ -60,9 +60,11 @@ func prepareVectors(c *comm.Comm, call *Call, job *engine.Job, sends, receives i
 		return v, nil
 	}
 	if s.Kind == plan.Allgatherv && s.Remote == 0 {
+		longest := 0
 		for _, block := range v.Recv {
-			s.Bytes += block.Len
+			s.Bytes, longest = s.Bytes+block.Len, max(longest, block.Len)
 		}
+		s.Lopsided = longest >= s.Bytes/2
 	}
 	if sends > 0 && receives > 0 && s.Remote == 0 {
 		if sent, room := v.Send[min(s.Rank, sends-1)].Len, v.Recv[min(s.Rank, receives-1)].Len; sent > room {

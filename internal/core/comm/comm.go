@@ -13,6 +13,7 @@ import (
 	"github.com/tutti-mpi/tutti/internal/engine"
 	"github.com/tutti-mpi/tutti/internal/fault"
 	"github.com/tutti-mpi/tutti/internal/group"
+	"github.com/tutti-mpi/tutti/internal/plan"
 )
 
 // The special ranks and tags, with the values of the standard ABI.
@@ -48,6 +49,7 @@ type Comm struct {
 	Neighbors *topo.Neighbors // this rank's in the Topology, and set with it
 	Info      *info.Info      // or nil; likewise
 	derived   atomic.Uint64
+	hosts     atomic.Pointer[plan.Hosts]
 }
 
 // An ID tells the messages of a communicator from those of all others.
@@ -127,6 +129,14 @@ func (c *Comm) Members() *group.Group {
 		return c.Collectives.Peers
 	}
 	return group.Concat(c.Remote, c.Local)
+}
+
+// Hosts returns where the ranks of the local group run. It finds that out on first use.
+func (c *Comm) Hosts() *plan.Hosts {
+	if c.hosts.Load() == nil {
+		c.hosts.Store(plan.NewHosts(c.Size(), func(rank int) int { return c.Host(c.Local.Peer(rank)) }))
+	}
+	return c.hosts.Load()
 }
 
 // ID returns the communicator's id.

@@ -51,6 +51,7 @@ func Join(ctx context.Context, getenv func(string) string, join func(context.Con
 		return nil, err
 	}
 	cfg := engine.Config{Self: world.Rank, Size: world.Size, Algorithms: settings.Algorithms, Lost: world.ReportLost}
+	cfg.Multicast = world.Multicast
 	for _, t := range world.Transports {
 		if host, ok := t.(*shm.Transport); ok {
 			ctx, cancel := context.WithTimeout(ctx, settings.StartTimeout)
