@@ -9,6 +9,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/tutti-mpi/tutti/test/cluster"
 	"github.com/tutti-mpi/tutti/test/peer"
 )
 
@@ -88,14 +89,17 @@ func (c contender) enters(r row) bool {
 		return c.name != fromC && c.name != string(peer.OpenMPI)
 	case r.command != nil: // only the launcher counts, so one column of ours is enough
 		return c.name != fromC
+	case r.networked():
+		return c.name != string(peer.MVAPICH) && c.name != string(peer.Debian)
 	case r.ceiling > 0:
 		return c.ours()
 	}
 	return true
 }
 
-// command returns the launch that measures rows, spending budget on each.
-func (c contender) command(ctx context.Context, rows []row, budget time.Duration) (*exec.Cmd, error) {
+// command returns the launch that measures rows, spending budget on each. Hosts is nil
+// unless they are networked.
+func (c contender) command(ctx context.Context, rows []row, budget time.Duration, hosts *cluster.Cluster) (*exec.Cmd, error) {
 	first := rows[0]
 	argv := []string{c.program()}
 	switch {
@@ -119,6 +123,9 @@ func (c contender) command(ctx context.Context, rows []row, budget time.Duration
 		for _, r := range rows {
 			argv = append(argv, r.argument())
 		}
+	}
+	if hosts != nil {
+		return c.commandOn(ctx, hosts, argv), nil
 	}
 	if !c.ours() {
 		return c.peer.Command(ctx, first.job(), argv...), nil

@@ -97,7 +97,7 @@ func (c *contest) limitFor(who contender, rows []row) time.Duration {
 	}
 	limit := 3*time.Second + time.Duration(rows[0].ranks)*100*time.Millisecond
 	for _, r := range rows {
-		limit += 4*c.budget + time.Duration(r.footprint())*5*time.Nanosecond
+		limit += 4*c.budget + time.Duration(r.footprint())*5*time.Nanosecond + time.Duration(20*r.wireTime())*time.Microsecond
 	}
 	if who.ours() {
 		return 2 * limit

@@ -9,6 +9,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/tutti-mpi/tutti/test/cluster"
 )
 
 var errTimeLimit = errors.New("stopped at the time limit")
@@ -24,15 +26,22 @@ type figure struct {
 func (c contender) launch(ctx context.Context, rows []row, budget, limit time.Duration) ([]figure, error) {
 	ctx, cancel := context.WithTimeout(ctx, limit)
 	defer cancel()
-	cmd, err := c.command(ctx, rows, budget)
-	if err != nil {
-		return nil, err
-	}
 	scratch, err := os.MkdirTemp("", "bench")
 	if err != nil {
 		return nil, err
 	}
 	defer os.RemoveAll(scratch)
+	var hosts *cluster.Cluster
+	if rows[0].networked() {
+		if hosts, err = startHosts(ctx, rows[0], scratch); err != nil {
+			return nil, err
+		}
+		defer hosts.Close()
+	}
+	cmd, err := c.command(ctx, rows, budget, hosts)
+	if err != nil {
+		return nil, err
+	}
 	cmd.Env = append(cmd.Env, "TMPDIR="+scratch)
 	// Hydra can die of SIGPIPE if its input ends after the ranks have gone, so keep it open.
 	if _, err := cmd.StdinPipe(); err != nil {
@@ -49,7 +58,9 @@ func (c contender) launch(ctx context.Context, rows []row, budget, limit time.Du
 	var segments []string
 	terminate := cmd.Cancel
 	cmd.Cancel = func() error {
-		segments = namedSegments(cmd.Process.Pid)
+		if hosts == nil { // which have a /dev/shm of their own
+			segments = namedSegments(cmd.Process.Pid)
+		}
 		return terminate()
 	}
 
@@ -57,7 +68,9 @@ func (c contender) launch(ctx context.Context, rows []row, budget, limit time.Du
 	err = cmd.Run()
 	took := time.Since(start)
 	late := ctx.Err() != nil
-	endOrphans()
+	if hosts == nil { // whose processes end with them
+		endOrphans()
+	}
 	for _, path := range segments {
 		_ = os.Remove(path) // often gone already
 	}

@@ -104,6 +104,9 @@ func run(ctx context.Context, o *options) error {
 	if _, err := peer.Find(peer.MPI4Py); err != nil && slices.ContainsFunc(rows, row.python) {
 		rows, c.notes = slices.DeleteFunc(rows, row.python), append(c.notes, "No python rows: "+err.Error())
 	}
+	if err := networkAbsent(); err != nil && slices.ContainsFunc(rows, row.networked) {
+		rows, c.notes = slices.DeleteFunc(rows, row.networked), append(c.notes, "No rows with several hosts: "+err.Error())
+	}
 	if err := c.enrol(ctx, o); err != nil || o.buildOnly {
 		return err
 	}

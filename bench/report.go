@@ -100,7 +100,7 @@ func (c *contest) report(w io.Writer, rows []row, markdown, each bool) {
 	if cScore.rows > 0 {
 		lines = append(lines, "C: "+cScore.String())
 	}
-	for _, line := range slices.Concat(lines, c.allocationLines(rows), c.ceilingLines(rows), c.notes) {
+	for _, line := range slices.Concat(lines, c.allocationLines(rows), c.ceilingLines(rows), c.linkLines(rows), c.notes) {
 		fmt.Fprintf(w, "- %s\n", line)
 	}
 }
@@ -114,7 +114,7 @@ func (c *contest) allocationLines(rows []row) []string {
 	var allocating []string
 	for _, r := range rows {
 		figures := c.figures[entry{r.name(), fromGo}]
-		if r.wall || r.ceiling > 0 || !r.steady() || len(figures) == 0 {
+		if r.wall || r.ceiling > 0 || r.networked() || !r.steady() || len(figures) == 0 {
 			continue
 		}
 		counted++

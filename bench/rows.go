@@ -27,6 +27,9 @@ type row struct {
 	tiny    bool    // so short that the call from C into Go shows: C's target is tinyTarget
 	ceiling float64 // in place of a target: our figure, in unit, must stay below this
 	unit    string
+
+	megabits int     // if not 0, each rank has a host of its own, with a link of this rate
+	share    float64 // of that rate, which our figure must reach
 }
 
 const tinyTarget = 0.7
@@ -75,6 +78,7 @@ func table() []row {
 			row{kind: "pingpong", size: 8, target: 1.2},
 			row{kind: "pingpong", size: 4 * m, target: 1.1},
 			row{kind: "stream", size: 8, target: 5}),
+		networkRows(),
 		in("datatype", 2,
 			row{kind: "strided", size: 256 * k, target: 1.5},
 			row{kind: "indexed", size: 256 * k, target: 1.5}),
@@ -118,7 +122,7 @@ func (r row) python() bool { return r.group == "python" }
 
 // anyRanks reports whether the row makes sense at other rank counts.
 func (r row) anyRanks() bool {
-	return r.wall || r.ceiling > 0 || slices.Contains([]string{"barrier", "allreduce", "bcast", "alltoall", "split"}, r.kind)
+	return r.wall || r.ceiling > 0 || r.networked() || slices.Contains([]string{"barrier", "allreduce", "bcast", "alltoall", "split"}, r.kind)
 }
 
 // steady reports whether the row only sends, receives and runs collectives, so
@@ -127,12 +131,15 @@ func (r row) steady() bool { return r.kind != "split" && r.kind != "threads" }
 
 // footprint is about how many bytes of buffers the row needs over all ranks.
 func (r row) footprint() int {
-	blocks := map[string]int{"stream": 32, "threads": 128, "alltoall": r.ranks, "strided": 2, "indexed": 2}[r.kind]
+	if r.kind == "bcast" {
+		return r.ranks * r.size
+	}
+	blocks := map[string]int{"stream": 32, "threads": 128, "alltoall": r.ranks, "allgather": r.ranks, "reducescatter": r.ranks, "gather": r.ranks, "scatter": r.ranks, "strided": 2, "indexed": 2}[r.kind]
 	return 2 * r.ranks * r.size * max(1, blocks)
 }
 
 // maxFootprint bounds the rows of a sweep.
-const maxFootprint = 4 << 30
+const maxFootprint = 7 << 30
 
 // choose returns the rows whose names match, at the given sizes and rank counts
 // in place of their own if any are given. Such a row's target is to be no
@@ -170,6 +177,7 @@ func (r row) sweep(sizes, rankCounts []int) []row {
 	for _, ranks := range rankCounts {
 		for _, bytes := range sizes {
 			v := r
+			v.share = 0
 			v.ranks, v.size, v.target, v.tiny = ranks, bytes, 1, r.group == "shm" && bytes <= size.K && r.tiny
 			if i := slices.IndexFunc(known, func(k row) bool { return k.name() == v.name() }); i >= 0 {
 				v = known[i]

@@ -66,11 +66,18 @@ struct trial {
     bool from_mpi;     /* the buffers are from MPI_Alloc_mem */
     int outgoing;      /* blocks of size bytes in send */
     int incoming;      /* and in recv */
-    int sender;        /* of the incoming blocks, or -1 for one from each rank */
+    int sender;        /* of the incoming blocks, or one of the senders below */
     int count;         /* doubles in a message */
     int *places;       /* where they lie, for a derived datatype */
     MPI_Datatype type; /* set if places is */
     MPI_Request *requests;
+};
+
+/* The senders that are no rank. */
+enum {
+    EVERY_RANK = -1,       /* from each rank, its block for this one */
+    EVERY_RANK_ALIKE = -2, /* from each rank, its only block */
+    SCATTERER = -3,        /* from rank 0, its block for this one */
 };
 
 /* ---- Blocks of bytes ---- */
@@ -119,7 +126,10 @@ static void fill_blocks(struct trial *t) {
 
 static void check_blocks(struct trial *t) {
     for (int b = 0; b < t->incoming; b++) {
-        const char *want = t->sender < 0 ? pattern(t->seed, b, rank) : pattern(t->seed, t->sender, b);
+        const char *want = t->sender == EVERY_RANK         ? pattern(t->seed, b, rank)
+                           : t->sender == EVERY_RANK_ALIKE ? pattern(t->seed, b, 0)
+                           : t->sender == SCATTERER        ? pattern(t->seed, 0, rank)
+                                                           : pattern(t->seed, t->sender, b);
         for (long at = body_start(t->size), end = body_end(t->size); at < end; at += PERIOD)
             expect(!memcmp(block_at(t, t->recv, b) + at, want, chunk(at, end)));
     }
@@ -387,8 +397,73 @@ static void alltoall(struct trial *t, long turns) {
 }
 
 static void open_alltoall(struct trial *t) {
-    use_blocks(t, ranks, ranks, -1);
+    use_blocks(t, ranks, ranks, EVERY_RANK);
     t->loop = alltoall;
+}
+
+static void gathering(struct trial *t, long turns, bool to_all) {
+    for (uint64_t v = t->tick; v < t->tick + turns; v++) {
+        stamp(t->send, t->size, v + rank);
+        if (to_all)
+            MPI_Allgather(t->send, t->size, MPI_BYTE, t->recv, t->size, MPI_BYTE, MPI_COMM_WORLD);
+        else
+            MPI_Gather(t->send, t->size, MPI_BYTE, t->recv, t->size, MPI_BYTE, 0, MPI_COMM_WORLD);
+        for (int from = 0; from < t->incoming; from++)
+            expect(stamped(block_at(t, t->recv, from), t->size, v + from));
+    }
+}
+
+static void allgather(struct trial *t, long turns) { gathering(t, turns, true); }
+static void gather(struct trial *t, long turns) { gathering(t, turns, false); }
+
+static void open_allgather(struct trial *t) {
+    use_blocks(t, 1, ranks, EVERY_RANK_ALIKE);
+    t->loop = allgather;
+}
+
+static void open_gather(struct trial *t) {
+    use_blocks(t, 1, rank == 0 ? ranks : 0, EVERY_RANK_ALIKE);
+    t->loop = gather;
+}
+
+static void scatter(struct trial *t, long turns) {
+    for (uint64_t v = t->tick; v < t->tick + turns; v++) {
+        for (int to = 0; to < t->outgoing; to++)
+            stamp(block_at(t, t->send, to), t->size, v + to);
+        MPI_Scatter(t->send, t->size, MPI_BYTE, t->recv, t->size, MPI_BYTE, 0, MPI_COMM_WORLD);
+        expect(stamped(t->recv, t->size, v + rank));
+    }
+}
+
+static void open_scatter(struct trial *t) {
+    use_blocks(t, rank == 0 ? ranks : 0, 1, SCATTERER);
+    t->loop = scatter;
+}
+
+static void fill_shares(struct trial *t) {
+    for (long i = 0; i < (long)ranks * t->count; i++)
+        ((double *)t->send)[i] = i + t->seed + rank;
+}
+
+static void check_share(struct trial *t) {
+    for (long i = 1; i < t->count; i++)
+        expect(((double *)t->recv)[i] == sum_of((long)rank * t->count + i + t->seed));
+}
+
+static void reduce_scatter(struct trial *t, long turns) {
+    double *send = t->send, *recv = t->recv;
+    for (uint64_t v = t->tick; v < t->tick + turns; v++) {
+        for (long to = 0; to < ranks; to++)
+            send[to * t->count] = v + to + rank;
+        MPI_Reduce_scatter_block(send, recv, t->count, MPI_DOUBLE, MPI_SUM, MPI_COMM_WORLD);
+        expect(recv[0] == sum_of(v + rank));
+    }
+}
+
+static void open_reduce_scatter(struct trial *t) {
+    t->send = allocate(ranks * sizeof(double) * t->count);
+    t->recv = allocate(t->count * sizeof(double));
+    t->fill = fill_shares, t->loop = reduce_scatter, t->check = check_share;
 }
 
 /* One colour, with keys that rotate the ranks by one more place each turn. */
@@ -511,6 +586,8 @@ static const struct kind {
     {"threads", open_threads, true},   {"reverse", open_reverse, true}, {"strided", open_strided, true},
     {"indexed", open_indexed, true},   {"barrier", open_barrier},       {"allreduce", open_allreduce},
     {"bcast", open_bcast},             {"alltoall", open_alltoall},     {"split", open_split},
+    {"allgather", open_allgather},     {"gather", open_gather},         {"scatter", open_scatter},
+    {"reducescatter", open_reduce_scatter},
 };
 
 static int parse_size(const char *text) {

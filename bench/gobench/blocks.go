@@ -60,8 +60,12 @@ func (t *trial) block(buffer []byte, index int) []byte {
 	return buffer[index*t.size:][:t.size]
 }
 
-// everyRank, as a sender, stands for one block from each rank.
-const everyRank = -1
+// The senders that are no rank.
+const (
+	everyRank      = -1 // from each rank, its block for this one
+	everyRankAlike = -2 // from each rank, its only block
+	scatterer      = -3 // from rank 0, its block for this one
+)
 
 // useBlocks has the trial fill the blocks of send, and check that those of recv
 // came from sender.
@@ -76,8 +80,13 @@ func (t *trial) useBlocks(send, recv []byte, sender int) {
 	t.check = func() {
 		for b := 0; b*t.size < len(recv); b++ {
 			from, index := sender, b
-			if sender == everyRank {
+			switch sender {
+			case everyRank:
 				from, index = b, t.rank
+			case everyRankAlike:
+				from, index = b, 0
+			case scatterer:
+				from, index = 0, t.rank
 			}
 			for chunk := range slices.Chunk(body(t.block(recv, b)), period) {
 				expect(bytes.HasPrefix(pattern(t.seed, from, index), chunk))

@@ -64,6 +64,74 @@ func (t *trial) openAlltoall() {
 	}
 }
 
+func (t *trial) openAllgather() {
+	t.openGathering(t.ranks, func(recv, send []byte) error { return mpi.Allgather(t.ctx, t.world, recv, send) })
+}
+
+func (t *trial) openGather() {
+	t.openGathering(t.blocksAtRoot(), func(recv, send []byte) error { return mpi.Gather(t.ctx, t.world, recv, send, 0) })
+}
+
+func (t *trial) blocksAtRoot() int {
+	if t.rank == 0 {
+		return t.ranks
+	}
+	return 0
+}
+
+func (t *trial) openGathering(blocks int, gather func(recv, send []byte) error) {
+	send, recv := make([]byte, t.size), make([]byte, blocks*t.size)
+	t.useBlocks(send, recv, everyRankAlike)
+	t.loop = func(first, end uint64) {
+		for v := first; v < end; v++ {
+			stamp(send, v+uint64(t.rank))
+			must(gather(recv, send))
+			for from := range blocks {
+				expect(stamped(t.block(recv, from), v+uint64(from)))
+			}
+		}
+	}
+}
+
+func (t *trial) openScatter() {
+	blocks := t.blocksAtRoot()
+	send, recv := make([]byte, blocks*t.size), make([]byte, t.size)
+	t.useBlocks(send, recv, scatterer)
+	t.loop = func(first, end uint64) {
+		for v := first; v < end; v++ {
+			for to := range blocks {
+				stamp(t.block(send, to), v+uint64(to))
+			}
+			must(mpi.Scatter(t.ctx, t.world, recv, send, 0))
+			expect(stamped(recv, v+uint64(t.rank)))
+		}
+	}
+}
+
+func (t *trial) openReduceScatter() {
+	n := t.doubles()
+	send, recv := make([]float64, t.ranks*n), make([]float64, n)
+	t.fill = func() {
+		for i := range send {
+			send[i] = float64(i + t.seed + t.rank)
+		}
+	}
+	t.loop = func(first, end uint64) {
+		for v := int(first); v < int(end); v++ {
+			for to := range t.ranks {
+				send[to*n] = float64(v + to + t.rank)
+			}
+			must(mpi.ReduceScatterBlock(t.ctx, t.world, recv, send, mpi.Sum))
+			expect(recv[0] == t.sumOf(v+t.rank))
+		}
+	}
+	t.check = func() {
+		for i := 1; i < n; i++ {
+			expect(recv[i] == t.sumOf(t.rank*n+i+t.seed))
+		}
+	}
+}
+
 // openSplit uses one colour, with keys that rotate the ranks by one more place each turn.
 func (t *trial) openSplit() {
 	t.loop = func(first, end uint64) {

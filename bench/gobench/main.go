@@ -97,18 +97,22 @@ type kind struct {
 
 func kinds() map[string]kind {
 	return map[string]kind{
-		"pingpong":  {(*trial).openPingpong, true},
-		"alloc":     {(*trial).openAlloc, true},
-		"stream":    {(*trial).openStream, true},
-		"threads":   {(*trial).openThreads, true},
-		"reverse":   {(*trial).openReverse, true},
-		"strided":   {(*trial).openStrided, true},
-		"indexed":   {(*trial).openIndexed, true},
-		"barrier":   {(*trial).openBarrier, false},
-		"allreduce": {(*trial).openAllreduce, false},
-		"bcast":     {(*trial).openBcast, false},
-		"alltoall":  {(*trial).openAlltoall, false},
-		"split":     {(*trial).openSplit, false},
+		"pingpong":      {(*trial).openPingpong, true},
+		"alloc":         {(*trial).openAlloc, true},
+		"stream":        {(*trial).openStream, true},
+		"threads":       {(*trial).openThreads, true},
+		"reverse":       {(*trial).openReverse, true},
+		"strided":       {(*trial).openStrided, true},
+		"indexed":       {(*trial).openIndexed, true},
+		"barrier":       {(*trial).openBarrier, false},
+		"allreduce":     {(*trial).openAllreduce, false},
+		"bcast":         {(*trial).openBcast, false},
+		"alltoall":      {(*trial).openAlltoall, false},
+		"allgather":     {(*trial).openAllgather, false},
+		"gather":        {(*trial).openGather, false},
+		"scatter":       {(*trial).openScatter, false},
+		"reducescatter": {(*trial).openReduceScatter, false},
+		"split":         {(*trial).openSplit, false},
 	}
 }
 
