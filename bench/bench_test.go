@@ -62,6 +62,14 @@ func TestCProgram(t *testing.T) {
 	wantFigures(t, "C, µs", compiledRows, "-ours=c", "-peers=")
 }
 
+func TestNetworkRows(t *testing.T) {
+	if err := networkAbsent(); err != nil {
+		peer.Absent(t, err)
+	}
+	wantFigures(t, "Go, µs", "^(net|lossy)/8/", "-ours=go", "-peers=")
+	wantFigures(t, "C, µs", "^net/8/(allgather|reducescatter|gather|scatter)", "-ours=c", "-peers=")
+}
+
 func TestPythonProgram(t *testing.T) {
 	peer.Need(t, peer.MPI4Py)
 	wantFigures(t, "C, µs", "^python/", "-ours=c", "-peers=")

@@ -24,6 +24,8 @@ type contender struct {
 	name string
 	peer *peer.Peer // nil for Tutti
 	root string     // of the source tree
+
+	algorithm string // if not empty, this is the Go program under that TUTTI_ALGORITHM
 }
 
 func (c contender) ours() bool { return c.peer == nil }
@@ -33,7 +35,7 @@ func (c contender) path(elem ...string) string {
 }
 
 func (c contender) program() string {
-	if c.name == fromGo {
+	if c.name == fromGo || c.algorithm != "" {
 		return c.path("build", "bench", "gobench")
 	}
 	return c.path("build", "bench", "cbench-"+c.name)

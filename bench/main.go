@@ -22,7 +22,7 @@ import (
 
 type options struct {
 	rows               *regexp.Regexp
-	ours, peers        string
+	ours, peers, plot  string
 	sizes, ranks       []int
 	rounds             int
 	budget, limit      time.Duration
@@ -49,7 +49,11 @@ func parseFlags() *options {
 	flag.BoolVar(&o.noBuild, "no-build", false, "time the programs as they were last built")
 	flag.BoolVar(&o.markdown, "markdown", false, "print Markdown")
 	flag.BoolVar(&o.each, "each", false, "add a column for each peer")
+	flag.StringVar(&o.plot, "plot", "", "instead of the rows, compare the ways to broadcast between hosts, and draw them in this SVG `file`")
 	flag.Parse()
+	if o.plot != "" {
+		o.ours, o.peers = fromGo, ""
+	}
 	return o
 }
 
@@ -112,6 +116,9 @@ func run(ctx context.Context, o *options) error {
 	}
 	if err := adoptOrphans(); err != nil {
 		return err
+	}
+	if o.plot != "" {
+		return c.plot(ctx, o.plot)
 	}
 	c.run(ctx, rows)
 	c.report(os.Stdout, rows, o.markdown, o.each)

@@ -93,6 +93,9 @@ func (c contender) commandOn(ctx context.Context, hosts *cluster.Cluster, argv [
 	list, ranks := strings.Join(hosts.Hosts, ","), len(hosts.Hosts)
 	args := []string{"-launcher", "rsh", "-launcher-exec", hosts.Shell, "-hosts", list, "-ppn", "1", "-n", strconv.Itoa(ranks)}
 	if c.ours() {
+		if c.algorithm != "" {
+			args = append(args, "-genv", "TUTTI_ALGORITHM", c.algorithm)
+		}
 		return hosts.Command(ctx, cluster.Head, c.path("build", "bin", "tutti"), slices.Concat([]string{"run", "-localhost", cluster.Address(0)}, args, argv)...)
 	}
 	switch c.peer.Name {

@@ -61,8 +61,9 @@ func TestCollectivesMatchTheModel(t *testing.T) {
 				var options []mpitest.Option
 				if name != "" {
 					options = append(options, mpitest.Algorithms(name))
-				} else if size%3 == 0 {
-					options = append(options, mpitest.RanksPerHost(2))
+				}
+				if name == "hosts" || name == "multicast" || name == "" && size%3 == 0 {
+					options = append(options, mpitest.RanksPerHost(2+size%4))
 				}
 				if (size+i)%2 == 0 {
 					options = append(options, mpitest.Unbuffered())

@@ -144,10 +144,12 @@ func TestWaysIn(t *testing.T) {
 			"served":   {false, func(string, int) *mpi.Config { return memberAt(served, size) }},
 			"hostname": {false, func(string, int) *mpi.Config { return memberAt("localhost:"+port, size) }},
 			"callback": {true, func(_ string, i int) *mpi.Config { return &mpi.Config{AllGather: gather(i), Getenv: variables()} }},
-			"tcp":      {true, func(i string, _ int) *mpi.Config { return task("TUTTI_SIZE", n, "TUTTI_RANK", i, "TUTTI_TRANSPORT", "tcp") }},
-			"shm":      {false, func(string, int) *mpi.Config { return task("TUTTI_SIZE", n, "TUTTI_TRANSPORT", "shm") }},
-			"k8s":      {true, func(i string, _ int) *mpi.Config { return task("TUTTI_SIZE", n, "JOB_COMPLETION_INDEX", i) }},
-			"nomad":    {true, func(i string, _ int) *mpi.Config { return task("TUTTI_SIZE", n, "NOMAD_ALLOC_INDEX", i) }},
+			"tcp": {true, func(i string, _ int) *mpi.Config {
+				return task("TUTTI_SIZE", n, "TUTTI_RANK", i, "TUTTI_TRANSPORT", "tcp")
+			}},
+			"shm":   {false, func(string, int) *mpi.Config { return task("TUTTI_SIZE", n, "TUTTI_TRANSPORT", "shm") }},
+			"k8s":   {true, func(i string, _ int) *mpi.Config { return task("TUTTI_SIZE", n, "JOB_COMPLETION_INDEX", i) }},
+			"nomad": {true, func(i string, _ int) *mpi.Config { return task("TUTTI_SIZE", n, "NOMAD_ALLOC_INDEX", i) }},
 			"any": {false, func(string, int) *mpi.Config {
 				return task("TUTTI_SIZE", n, "TUTTI_RANK", "any", "JOB_COMPLETION_INDEX", "0")
 			}},
