@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"errors"
-	"io"
 	"os"
 	"slices"
 	"strings"
@@ -75,8 +74,13 @@ func TestRunObeysItsContext(t *testing.T) {
 }
 
 func TestRunLeaksNoDescriptor(t *testing.T) {
-	overHosts(t, `echo`, func(t *testing.T, job *Job) {
-		job.Stdout = io.Discard
+	overHosts(t, `head -c 3000000 /dev/zero`, func(t *testing.T, job *Job) {
+		null, err := os.OpenFile(os.DevNull, os.O_WRONLY, 0)
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer null.Close()
+		job.Stdout, job.Stderr = null, null // files, which a local agent writes to itself
 		open := func() int {
 			if err := Run(t.Context(), job); err != nil {
 				t.Fatal(err)

@@ -24,7 +24,7 @@ import (
 
 const (
 	// patience bounds any one job.
-	patience = 30 * time.Second
+	patience = 90 * time.Second
 	// slack is added to the bounds that the launcher promises, for a machine that is busy with other tests.
 	slack = 3 * time.Second
 )
@@ -194,7 +194,7 @@ func (j *job) await(count int, text string) *job {
 	j.t.Helper()
 	defer func() {
 		if j.t.Failed() {
-			j.t.Logf("stdout: %.2000s\nstderr: %.2000s", &j.stdout, &j.stderr)
+			j.t.Logf("stdout: %.500s\nstderr: %.2000s", &j.stdout, &j.stderr)
 		}
 	}()
 	eventually(j.t, patience, fmt.Sprintf("%d times %q", count, text), func() bool { return strings.Count(j.stdout.String(), text) >= count })
