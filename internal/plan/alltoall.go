@@ -8,6 +8,22 @@ func alltoallLinear(b *Builder, s *Shape, v *Blocks) { alltoall(b, s, v, window)
 // messages at once. Cost: (p - 1)(α + nβ).
 func alltoallPairwise(b *Builder, s *Shape, v *Blocks) { alltoall(b, s, v, 1) }
 
+// alltoallSliced is alltoallLinear for one slice of every block at a time. Little is on its
+// way at once, so no queue builds up in front of a link, to overflow or to hold up the
+// acknowledgements that go the other way. Cost: pnβ, and α a slice.
+func alltoallSliced(b *Builder, s *Shape, v *Blocks) {
+	if s.InPlace {
+		alltoallLinear(b, s, v)
+		return
+	}
+	b.Pieces(s.Bytes, max(linkPiece/s.Size, latencyBytes), func(off, n int) {
+		slice := func(area Area, block int) Span { return area.Span(block*s.Bytes+off, n) }
+		shift(b, s, window, func(i int) Span { return slice(Dst, i) }, func(i int) Span { return slice(Src, i) })
+		b.keep(slice(Dst, s.Rank), slice(Src, s.Rank))
+		b.EndRound()
+	})
+}
+
 func alltoall(b *Builder, s *Shape, v *Blocks, atOnce int) {
 	in := layoutIn(Dst, s, recvs(s, v))
 	if s.InPlace {

@@ -38,7 +38,7 @@ func smallBlocks(s *Shape) bool { return s.Bytes <= latencyBytes }
 func smallShares(s *Shape) bool { return s.Bytes <= latencyBytes*s.Size }
 func fillsPipe(s *Shape) bool   { return s.Bytes >= linkPiece*s.Size }
 func worthTree(s *Shape) bool   { return s.Size > 4 && s.Bytes <= latencyBytes/4 }
-func worthBruck(s *Shape) bool  { return s.Size > 8 && s.Bytes <= tinyBlock }
+func worthBruck(s *Shape) bool  { return s.Size >= 8 && s.Bytes <= tinyBlock }
 
 // worthRing also holds for a power of two, if the data is large and crosses a network: halving
 // fills a link both ways at once, and reached 65% of its rate in the net rows of the benchmark.
@@ -69,6 +69,7 @@ var messageAlgorithms = []Algorithm{
 	{Kind: Allgatherv, Name: "ring", Build: allgatherRing},
 
 	{Kind: Alltoall, Name: "bruck", Suits: worthBruck, Build: alltoallBruck},
+	{Kind: Alltoall, Name: "sliced", Suits: func(s *Shape) bool { return networked(s) && s.Size > 2 && !smallBlocks(s) }, Build: alltoallSliced},
 	{Kind: Alltoall, Name: "linear", Suits: func(s *Shape) bool { return s.Bytes <= linkPiece }, Build: alltoallLinear},
 	{Kind: Alltoall, Name: "pairwise", Build: alltoallPairwise},
 	{Kind: Alltoallv, Name: "linear", Build: alltoallLinear},
