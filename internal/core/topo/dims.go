@@ -9,7 +9,7 @@ import (
 
 // FillDims replaces the zeros of dims so that their product is the number of points. The new
 // lengths descend, and the longest and the shortest are as close as they can be; of such
-// grids it takes the one with the longest short side.
+// grids it takes the one whose shortest sides are longest.
 func FillDims(points int, dims []int) error {
 	if points < 1 || points > math.MaxInt32 {
 		return fault.New(fault.Dims, "a grid has 1 to %d points, not %d", math.MaxInt32, points)
@@ -50,22 +50,14 @@ func factor(n, k int) []int {
 	slices.Sort(divisors)
 	divisors = slices.Compact(divisors)
 
-	best, spread := slices.Repeat([]int{1}, k), math.MaxInt
-	trial := make([]int, 0, 32)
+	var trial, best []int // without their trailing ones
+	spread := math.MaxInt
 	var search func(rest, most int)
 	search = func(rest, most int) {
 		left := k - len(trial)
 		if rest == 1 {
-			least := 1
-			if left == 0 {
-				least = most
-			}
-			if len(trial) > 0 && (trial[0]-least < spread || trial[0]-least == spread && least > best[k-1]) {
-				spread = trial[0] - least
-				for i := range best[:min(k, cap(trial))] {
-					best[i] = 1
-				}
-				copy(best, trial)
+			if len(trial) > 0 && (best == nil || compareEvenness(trial, best, k) < 0) {
+				best, spread = slices.Clone(trial), trial[0]-side(trial, k-1)
 			}
 			return
 		}
@@ -86,7 +78,23 @@ func factor(n, k int) []int {
 		}
 	}
 	search(n, n)
-	return best
+	return append(best, slices.Repeat([]int{1}, k-len(best))...)
+}
+
+func side(factors []int, i int) int {
+	if i < len(factors) {
+		return factors[i]
+	}
+	return 1
+}
+
+// compareEvenness puts first the more even of two lists of k factors.
+func compareEvenness(a, b []int, k int) int {
+	order := (a[0] - side(a, k-1)) - (b[0] - side(b, k-1))
+	for i := max(len(a), len(b)) - 1; i >= 0 && order == 0; i-- {
+		order = side(b, i) - side(a, i)
+	}
+	return order
 }
 
 // reaches reports whether base, which is above 1, to the given power is at least goal.

@@ -12,6 +12,8 @@ import (
 	"github.com/tutti-mpi/tutti/internal/fault"
 )
 
+func ascending(s []int) []int { return slices.Sorted(slices.Values(s)) }
+
 // evenest tries every descending list of k factors of n that starts with prefix.
 func evenest(n, k int, prefix []int) (best []int) {
 	if len(prefix) == k {
@@ -22,7 +24,7 @@ func evenest(n, k int, prefix []int) (best []int) {
 	}
 	for d := 1; d <= n && (len(prefix) == 0 || d <= prefix[len(prefix)-1]); d++ {
 		if n%d == 0 {
-			if f := evenest(n/d, k, append(prefix, d)); f != nil && (best == nil || cmp.Or(f[0]-f[k-1]-best[0]+best[k-1], best[k-1]-f[k-1]) < 0) {
+			if f := evenest(n/d, k, append(prefix, d)); f != nil && (best == nil || cmp.Or(f[0]-f[k-1]-best[0]+best[k-1], slices.Compare(ascending(best), ascending(f))) < 0) {
 				best = f
 			}
 		}
@@ -38,6 +40,10 @@ func TestFillDimsIsAsEvenAsPossible(t *testing.T) {
 				t.Fatalf("%d points: got %v and %v, want %v", n, dims, err, evenest(n, k, nil))
 			}
 		}
+	}
+	tied := make([]int, 5) // 14, 12, 12, 7, 7 has the same ends
+	if err := topo.FillDims(98784, tied); err != nil || !slices.Equal(tied, []int{14, 14, 9, 8, 7}) {
+		t.Errorf("got %v and %v", tied, err)
 	}
 	dims := []int{0, 3, 0}
 	if err := topo.FillDims(24, dims); err != nil || !slices.Equal(dims, []int{4, 3, 2}) {
