@@ -7,6 +7,7 @@ import (
 	"os/signal"
 	"slices"
 	"strconv"
+	"sync"
 	"syscall"
 	"time"
 
@@ -30,6 +31,9 @@ const (
 // Agent returns at once, unless [Run] has started this process as the agent of
 // a host. Then it serves the job and exits the process. Call it first in main.
 func Agent() {
+	if len(os.Args) == 2 && os.Args[1] == pmi.SpawnFlag {
+		os.Exit(serveSingleton())
+	}
 	if len(os.Args) < 2 || os.Args[1] != agentFlag {
 		return
 	}
@@ -191,7 +195,7 @@ func (a *agent) directConsole(p *plan) *console {
 	if !p.OneWriter {
 		job.Stderr = os.NewFile(directStderrFD, "/dev/stderr")
 	}
-	return newConsole(job, a.layout, func(err error) { a.parent.send(newWriteError(err)) })
+	return newConsole(job, a.layout, new(sync.Mutex), func(err error) { a.parent.send(newWriteError(err)) })
 }
 
 // up passes on what the relay has merged. The last word waits until nothing is left behind.

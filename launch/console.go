@@ -18,7 +18,7 @@ type console struct {
 	failed func(error)
 	closed atomic.Bool
 
-	mu      sync.Mutex
+	mu      *sync.Mutex // shared by those that write to the same places
 	mergers map[io.Writer]*merger
 	sources map[[2]int]*source // by rank and stream
 	due     map[*merger]bool   // those that hold something
@@ -27,9 +27,9 @@ type console struct {
 	stalled time.Duration // spent writing
 }
 
-func newConsole(job *Job, layout *Layout, failed func(error)) *console {
+func newConsole(job *Job, layout *Layout, mu *sync.Mutex, failed func(error)) *console {
 	return &console{
-		job: job, layout: layout, failed: failed, began: time.Now(),
+		job: job, layout: layout, mu: mu, failed: failed, began: time.Now(),
 		mergers: map[io.Writer]*merger{}, sources: map[[2]int]*source{}, due: map[*merger]bool{},
 	}
 }

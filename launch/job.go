@@ -43,6 +43,12 @@ type Job struct {
 	Timeout time.Duration
 	// KeepGoing lets the other ranks run on when one fails, unless it aborts.
 	KeepGoing bool
+	// Survive lets the job go on when a rank ends between its initializing and its
+	// finalizing, or a host is lost. It then succeeds if any rank does. Other failures
+	// end it as usual.
+	Survive bool
+	// Casualty, if set, hears of each failure that the job survives. It must not block for long.
+	Casualty func(*Error)
 	// Universe is the value of MPI_UNIVERSE_SIZE; 0 leaves it unset.
 	Universe int
 	// PMIPort gives ranks PMI_PORT and PMI_ID instead of PMI_FD.
@@ -159,15 +165,20 @@ const (
 
 // An Error is the first cause of a job's failure.
 type Error struct {
-	Code   int    // for the launcher to exit with
-	Rank   int    // -1 if no single rank is the cause
-	Host   string // empty if no single host is
-	Reason string
-	Err    error // the underlying error, if it arose in this process
+	Code    int    // for the launcher to exit with
+	Rank    int    // -1 if no single rank is the cause
+	Host    string // empty if no single host is
+	Reason  string
+	Spawned bool  // the cause lies in a job that a rank has spawned
+	Err     error // the underlying error, if it arose in this process
+
+	tolerable bool // it does not end the job that has spawned this one
 }
 
 func (e *Error) Error() string {
 	switch {
+	case e.Rank >= 0 && e.Spawned:
+		return fmt.Sprintf("spawned rank %d on %s %s", e.Rank, e.Host, e.Reason)
 	case e.Rank >= 0:
 		return fmt.Sprintf("rank %d on %s %s", e.Rank, e.Host, e.Reason)
 	case e.Host != "":

@@ -54,6 +54,8 @@ type plan struct {
 	Remote    Remote // with its defaults filled in
 	Universe  int
 	StdinRank int // -1 if no rank reads
+	Preput    []pmi.Entry
+	Spawned   bool
 
 	StdinInherited bool // the agent's own standard input is that rank's
 	Terminal       bool // give ranks a terminal as standard output
@@ -90,6 +92,7 @@ type (
 		Rank, Host, Code int  // Rank is -1 if the host is at fault
 		Lost             int  // a rank whose end may have caused this one's, or -1
 		Fatal            bool // it ends even a job that keeps going
+		Survivable       bool // see [Job.Survive]
 		Reason           string
 	}
 	// dead comes down for a failed rank of a job that keeps going.
@@ -159,7 +162,8 @@ func (*done) kind() kind        { return kindDone }
 func (m *plan) code(c *codec) {
 	c.strings(&m.Name, &m.Mapping, &m.Binding.To, &m.Binding.By, &m.Remote.Interface)
 	c.ints(&m.Universe, &m.StdinRank, &m.Window, &m.Remote.Fanout, &m.Remote.Ports[0], &m.Remote.Ports[1])
-	c.bools(&m.Binding.Show, &m.StdinInherited, &m.Terminal, &m.Direct, &m.OneWriter, &m.MergeStderr, &m.KeepGoing, &m.PMIPort)
+	c.bools(&m.Binding.Show, &m.StdinInherited, &m.Terminal, &m.Direct, &m.OneWriter, &m.MergeStderr, &m.KeepGoing, &m.PMIPort, &m.Spawned)
+	codeEntries(c, &m.Preput)
 	codeInt(c, &m.Remote.Method)
 	codeInt(c, &m.Remote.StartTimeout)
 	codeInt(c, &m.Remote.HostTimeout)
@@ -184,8 +188,10 @@ func (m *dead) code(c *codec)    { c.int(&m.Rank) }
 func (m *credit) code(c *codec)  { c.int(&m.Amount) }
 func (m *forward) code(c *codec) { codeInt(c, &m.Signal) }
 
-func (m *fence) code(c *codec) {
-	codeList(c, &m.Entries, func(e *pmi.Entry) { c.strings(&e.Key, &e.Value) })
+func (m *fence) code(c *codec) { codeEntries(c, &m.Entries) }
+
+func codeEntries(c *codec, entries *[]pmi.Entry) {
+	codeList(c, entries, func(e *pmi.Entry) { c.strings(&e.Key, &e.Value) })
 }
 
 func (m *segment) code(c *codec) {
@@ -212,7 +218,7 @@ func (m *nameReply) code(c *codec) {
 
 func (m *failure) code(c *codec) {
 	c.ints(&m.Rank, &m.Host, &m.Code, &m.Lost)
-	c.bools(&m.Fatal)
+	c.bools(&m.Fatal, &m.Survivable)
 	c.string(&m.Reason)
 }
 

@@ -137,7 +137,7 @@ func (n *node) fail(c *child, reason string) {
 	if words := c.lastWords.Load(); words != nil && words.String() != "" {
 		reason += ": " + words.String()
 	}
-	n.take(c.part, &failure{Rank: -1, Host: c.subtree[0], Code: CodeFailure, Lost: -1, Fatal: true, Reason: reason})
+	n.take(c.part, &failure{Rank: -1, Host: c.subtree[0], Code: CodeFailure, Lost: -1, Fatal: true, Survivable: true, Reason: reason})
 }
 
 // serve reads from a child until it is done or lost. It never waits for output

@@ -23,7 +23,7 @@ func sampleMessages() []message {
 			StdinInherited: true, Terminal: true, Direct: true, OneWriter: true, MergeStderr: true, KeepGoing: true, PMIPort: true,
 		},
 		&heartbeat{}, &started{}, &step{1}, &ended{1, 2}, &fence{[]pmi.Entry{{Key: "k", Value: "v"}}}, &segment{1, "l", "r"}, &place{1, "l", "r"},
-		&nameRequest{1, 2, pmi.Meet, "n", "p", 3}, &nameReply{1, 2, "v", true}, &failure{1, 2, 3, -1, true, "why"}, &dead{1},
+		&nameRequest{1, 2, pmi.Meet, "n", "p", 3}, &nameReply{1, 2, "v", true}, &failure{1, 2, 3, -1, true, true, "why"}, &dead{1},
 		&forward{10}, &stop{15, 7}, &input{1, "in"}, &inputTaken{}, &output{Rank: 1, Stream: Stderr}, &credit{5}, &writeError{"full", true},
 		&done{[]result{{1, 2, 3}}, []tally{{"get", 4}}, []tally{{"a note", 1}}},
 	}

@@ -114,7 +114,7 @@ func (a *agent) failRank(p *process, code int, reason string, fatal bool) {
 	if lost < 0 && state.InSession && a.suspect != p.rank {
 		lost = a.suspect
 	}
-	a.report(&failure{Rank: p.rank, Host: a.host, Code: code, Lost: lost, Fatal: fatal, Reason: reason})
+	a.report(&failure{Rank: p.rank, Host: a.host, Code: code, Lost: lost, Fatal: fatal, Survivable: state.InSession && !fatal, Reason: reason})
 }
 
 func (a *agent) aborted(e pmi.Abort) {

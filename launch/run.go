@@ -41,24 +41,31 @@ func Run(ctx context.Context, job *Job) error {
 	if len(os.Args) > 1 && os.Args[1] == agentFlag {
 		return errors.New("launch: this process was started as an agent; main must call launch.Agent first")
 	}
-	l := &launcher{job: job, began: time.Now(), wake: make(chan struct{}, 1), taken: make(chan struct{}, inputWindow)}
+	return run(ctx, job, new(family), nil)
+}
+
+// run runs a job of the family, which is the first unless it is a brood.
+func run(ctx context.Context, job *Job, f *family, as *brood) error {
+	l := &launcher{job: job, family: f, as: as, began: time.Now(), wake: make(chan struct{}, 1), taken: make(chan struct{}, inputWindow)}
 	var err error
-	if l.layout, err = job.Place(); err != nil {
+	placed := *job
+	if as != nil {
+		placed.Hosts = job.afterSlots(int(f.placed.Load()))
+	}
+	if l.layout, err = placed.Place(); err != nil {
 		return err
 	}
+	f.placed.Add(int64(len(l.layout.HostOf)))
 	p, err := l.newPlan()
 	if err != nil {
 		return err
 	}
 	l.verdict = newVerdict(l.layout)
-	l.console = newConsole(job, l.layout, func(err error) { l.post(newWriteError(err)) })
+	l.console = newConsole(job, l.layout, &f.streams, func(err error) { l.post(newWriteError(err)) })
 	defer l.console.close()
 	l.start(p)
 	l.supervise(ctx)
-	if l.cause != nil {
-		return l.cause
-	}
-	return nil
+	return l.outcome()
 }
 
 // A launcher is the root of a job's tree.
@@ -68,12 +75,19 @@ type launcher struct {
 	node    *node
 	console *console
 	verdict *verdict
-	names   pmi.Directory
 	taken   chan struct{} // holds a token for each input in flight
 
 	mu    sync.Mutex
 	inbox []message
 	wake  chan struct{}
+
+	family   *family
+	as       *brood   // nil in the first job
+	broods   []*brood // that have not ended
+	meetings pmi.Directory
+	started  bool
+	casualty *Error // the first failure that was survived
+	fallen   []int  // the ranks of all those
 
 	began       time.Time
 	phases      []Phase
@@ -90,6 +104,13 @@ func (l *launcher) newPlan() (*plan, error) {
 		Name: pmi.JobNamePrefix + randomName(), Hosts: l.layout.Hosts, Mapping: pmi.FormatMapping(l.layout.HostOf),
 		Programs: slices.Clone(job.Programs), Binding: job.Binding, Remote: job.Remote, Universe: job.Universe, StdinRank: -1,
 		Terminal: isTerminal(job.Stdout) && job.Redirect == nil, MergeStderr: job.MergeStderr, KeepGoing: job.KeepGoing, PMIPort: job.PMIPort,
+	}
+	if p.Spawned = l.as != nil; p.Spawned {
+		p.Preput = slices.Clone(l.as.preput)
+	}
+	if first := l.layout.Hosts[0].Name; len(l.layout.Hosts) == 1 && (job.Hosts != nil || job.Programs[0].Hosts == nil) &&
+		!slices.ContainsFunc(job.Hosts, func(h Host) bool { return h.Name != first }) {
+		p.Preput = append(p.Preput, pmi.Entry{Key: pmi.OneHostKey, Value: "1"})
 	}
 	if job.Stdin != nil {
 		p.StdinRank = job.StdinRank
@@ -187,14 +208,20 @@ func (l *launcher) supervise(ctx context.Context) {
 	if l.job.Timeout > 0 {
 		timeout = time.After(l.job.Timeout)
 	}
+	var orders <-chan message
+	if l.as != nil {
+		orders = l.as.orders
+	}
 	cancelled, signals := ctx.Done(), l.job.Signals
-	for {
+	for summary := (*done)(nil); ; {
 		select {
 		case <-l.wake:
-			if summary := l.readInbox(); summary != nil {
+			if summary = cmp.Or(l.readInbox(), summary); summary != nil && len(l.broods) == 0 {
 				l.finish(summary, exitGrace)
 				return
 			}
+		case m := <-orders:
+			l.obey(m)
 		case sig, open := <-signals:
 			if number, ok := sig.(syscall.Signal); ok {
 				l.signal(number)
@@ -224,6 +251,7 @@ func (l *launcher) readInbox() (summary *done) {
 	for _, m := range inbox {
 		switch m := m.(type) {
 		case *started:
+			l.started = true
 			l.reach("all ranks started")
 		case *fence:
 			l.complete("fence", m)
@@ -231,20 +259,24 @@ func (l *launcher) readInbox() (summary *done) {
 			whole := place(pmi.Segment(*m).Closed())
 			l.complete("ring exchange", &whole)
 		case *nameRequest:
-			for _, reply := range l.names.Apply(pmi.NameRequest(*m)) {
-				l.down((*nameReply)(&reply))
-			}
+			l.applyName(pmi.NameRequest(*m))
+		case *broodNews:
+			l.hear(m)
 		case *inputTaken:
 			<-l.taken
 		case *failure:
 			l.failed(m)
 		case *step, *ended:
+			if _, begins := m.(*step); begins && l.as != nil && l.verdict.steps == 0 {
+				l.as.begun()
+			}
 			l.verdict.take(m)
 			l.judge(false)
 		case *writeError:
 			l.lostOutput(m)
 		case *done:
 			l.reach("all ranks ended")
+			l.countSurvivors(m)
 			l.judge(true)
 			// Unfinished lines are written last, and that too can block or fail.
 			go func() { l.console.flush(); l.post(&flushed{summary: m}) }()
@@ -277,6 +309,9 @@ func (l *launcher) reach(phase string) {
 }
 
 func (l *launcher) failed(f *failure) {
+	if l.tolerate(f) {
+		return
+	}
 	l.verdict.take(f)
 	switch {
 	case !l.job.KeepGoing:
@@ -292,6 +327,9 @@ func (l *launcher) failed(f *failure) {
 func (l *launcher) judge(now bool) {
 	switch f, final := l.verdict.cause(); {
 	case f == nil || l.job.KeepGoing && !now:
+	case l.job.KeepGoing:
+		cause := l.newError(f)
+		l.casualty, cause.tolerable = cause, true
 	case final || now:
 		l.stop(l.newError(f), unix.SIGTERM, failureGrace)
 	case l.blame == nil:
@@ -300,7 +338,7 @@ func (l *launcher) judge(now bool) {
 }
 
 func (l *launcher) newError(f *failure) *Error {
-	return &Error{Code: f.Code, Rank: f.Rank, Host: l.layout.Hosts[f.Host].Name, Reason: f.Reason}
+	return &Error{Code: f.Code, Rank: f.Rank, Host: l.layout.Hosts[f.Host].Name, Reason: f.Reason, Spawned: l.as != nil}
 }
 
 // stop ends the job, unless it is ending already.
@@ -308,6 +346,10 @@ func (l *launcher) stop(cause *Error, sig syscall.Signal, grace time.Duration) {
 	if !l.stopping {
 		l.stopping, l.cause = true, cause
 		l.down(&stop{sig, grace})
+		if l.as != nil {
+			l.as.failed(cause)
+		}
+		l.order(&stop{sig, grace})
 	}
 }
 
@@ -320,6 +362,7 @@ func (l *launcher) interrupt(cause *Error, sig syscall.Signal, grace time.Durati
 	if l.interrupted = time.Now(); l.stopping {
 		grace = 0
 		l.down(&stop{unix.SIGKILL, 0})
+		l.order(&stop{unix.SIGKILL, 0})
 	}
 	cause.Rank = -1
 	l.stop(cause, sig, grace)
@@ -339,13 +382,13 @@ func (l *launcher) signal(sig syscall.Signal) {
 	case unix.SIGINT, unix.SIGTERM, unix.SIGHUP, unix.SIGQUIT:
 		l.interrupt(&Error{Code: codeSignal + int(sig), Reason: "the job was ended by " + signalName(sig)}, sig, signalGrace)
 	case unix.SIGTSTP:
-		l.down(&forward{unix.SIGSTOP})
+		l.forward(unix.SIGSTOP)
 		for _, c := range l.node.children {
 			c.link.flush()
 		}
 		_ = unix.Kill(os.Getpid(), unix.SIGSTOP) // a process may always signal itself
 	default:
-		l.down(&forward{sig})
+		l.forward(sig)
 	}
 }
 

@@ -148,6 +148,7 @@ func (s *spawner) serve() ([]string, error) {
 	s.leftovers.scratch = filepath.Join(os.TempDir(), name)
 	job := pmi.Job{
 		Name: s.plan.Name, Hosts: s.layout.HostOf, AppNums: s.layout.ProgramOf, Host: s.host, Universe: s.plan.Universe,
+		Preput: s.plan.Preput, Spawned: s.plan.Spawned,
 		Crowded: len(s.ranks) > runtime.NumCPU(), TempDir: s.leftovers.scratch,
 		Alive: func(pid int) bool { return !errors.Is(unix.Kill(pid, 0), unix.ESRCH) },
 	}
@@ -164,6 +165,9 @@ func (s *spawner) serve() ([]string, error) {
 		"OMPI_COMM_WORLD_SIZE="+size, "OMPI_COMM_WORLD_LOCAL_SIZE="+local, pmi.SocketVariable+"="+service.path)
 	if s.plan.Remote.Method == Fork { // Open MPI 4 names its shared memory after the real host
 		settings = append(settings, "OMPI_MCA_btl_vader_backing_directory="+job.TempDir)
+	}
+	if s.plan.Spawned {
+		settings = append(settings, "PMI_SPAWNED=1")
 	}
 	if s.plan.PMIPort {
 		return append(settings, "PMI_PORT=127.0.0.1:"+strconv.Itoa(service.port)), nil

@@ -20,6 +20,8 @@ const (
 	ErrDims     = fault.Dims
 	ErrGroup    = fault.Group
 	ErrOp       = fault.Op
+	ErrPort     = fault.Port
+	ErrSpawn    = fault.Spawn
 	ErrRank     = fault.Rank
 	ErrRequest  = fault.Request
 	ErrRoot     = fault.Root

@@ -21,7 +21,7 @@ const (
 	Unequal   = group.Unequal
 )
 
-// A Group is an immutable ordered set of the processes of one session's world. Its methods
+// A Group is an immutable ordered set of the processes that one session knows. Its methods
 // involve no other rank, and it needs no Close. The zero Group is empty.
 type Group struct {
 	core    *group.Group

@@ -33,7 +33,8 @@ type Client struct {
 	rank, size int
 	name       string
 	framed     bool // PMI-2
-	appnum     int  // PMI-2 only
+	spawned    bool
+	appnum     int // PMI-2 only
 
 	mu     sync.Mutex // held from a request to its reply
 	input  []byte
@@ -52,6 +53,9 @@ func (c *Client) Size() int { return c.size }
 // JobName returns the name of the job's key space, which all its ranks share.
 // It is not a secret.
 func (c *Client) JobName() string { return c.name }
+
+// Spawned reports whether a rank of another job has started this one.
+func (c *Client) Spawned() bool { return c.spawned }
 
 func (c *Client) greet1(ctx context.Context) error {
 	if _, err := c.call(ctx, newMessage("init", "pmi_version", "1", "pmi_subversion", "1"), "response_to_init"); err != nil {
@@ -75,6 +79,7 @@ func (c *Client) greet2(ctx context.Context, jobID string) error {
 	if err != nil {
 		return err
 	}
+	c.spawned = c.spawned || reply.text("spawner-jobid") != ""
 	if c.appnum, err = reply.number("appnum"); err != nil {
 		return err
 	}
@@ -263,7 +268,11 @@ func (c *Client) call2(ctx context.Context, request message) (message, error) {
 }
 
 // call sends a request and returns its reply, also when that is a refusal.
-func (c *Client) call(ctx context.Context, request message, want string) (reply message, err error) {
+func (c *Client) call(ctx context.Context, request message, want string) (message, error) {
+	return c.exchange(ctx, request.cmd, c.encode(request), want)
+}
+
+func (c *Client) exchange(ctx context.Context, command string, request []byte, want string) (reply message, err error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.broken != nil {
@@ -272,11 +281,11 @@ func (c *Client) call(ctx context.Context, request message, want string) (reply 
 	if ctx.Err() != nil {
 		return reply, context.Cause(ctx)
 	}
-	if c.broken = c.send(request); c.broken == nil {
+	if c.broken = c.write(request); c.broken == nil {
 		reply, c.broken = c.receive(ctx)
 	}
 	if c.broken == nil && reply.cmd != want {
-		c.broken = fmt.Errorf("%w: %s was answered by %.40q", ErrProtocol, request.cmd, reply.cmd)
+		c.broken = fmt.Errorf("%w: %s was answered by %.40q", ErrProtocol, command, reply.cmd)
 	}
 	switch {
 	case c.broken != nil:
@@ -284,19 +293,22 @@ func (c *Client) call(ctx context.Context, request message, want string) (reply 
 	case reply.text("msg") == refusalTaken:
 		return reply, ErrTaken
 	case reply.failed():
-		return reply, fmt.Errorf("the server refused %s: rc=%s %s", request.cmd, reply.text("rc"), reply.text("msg")+reply.text("errmsg"))
+		return reply, fmt.Errorf("the server refused %s: rc=%s %s", command, reply.text("rc"), reply.text("msg")+reply.text("errmsg"))
 	}
 	return reply, nil
 }
 
-// send writes a request in one piece, which Slurm's server relies on.
-func (c *Client) send(request message) error {
-	var data []byte
+func (c *Client) encode(request message) []byte {
 	if c.framed {
-		data = request.appendFrame(nil)
-	} else {
-		data = request.appendLine(nil)
+		return request.appendFrame(nil)
 	}
+	return request.appendLine(nil)
+}
+
+func (c *Client) send(request message) error { return c.write(c.encode(request)) }
+
+// write writes a request in one piece, which Slurm's server relies on.
+func (c *Client) write(data []byte) error {
 	c.closing.RLock()
 	defer c.closing.RUnlock()
 	for len(data) > 0 {

@@ -46,7 +46,7 @@ func Connect2(ctx context.Context, getenv func(string) string) (*Client, error) 
 }
 
 func connect(ctx context.Context, getenv func(string) string, greet func(*Client, context.Context) error) (*Client, error) {
-	c := &Client{fd: -1}
+	c := &Client{fd: -1, spawned: getenv("PMI_SPAWNED") == "1"}
 	err := c.open(ctx, getenv)
 	if err == nil && (c.rank < 0 || c.rank >= c.size) {
 		err = fmt.Errorf("rank %d is outside a job of %d", c.rank, c.size)

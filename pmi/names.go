@@ -12,6 +12,9 @@ const (
 	Unpublish
 	// Meet waits until Count ranks have come with the same name, and gives them a fresh number.
 	Meet
+	// Start is for the launcher, not the directory: rank Count asks for the encoded [Spawn]
+	// in Port. The reply's value is empty, or says why not.
+	Start
 )
 
 // A NameRequest must be applied to the job's one [Directory].

@@ -27,6 +27,8 @@ type Job struct {
 	Universe  int      // MPI_UNIVERSE_SIZE; 0 leaves it unset
 	Crowded   bool     // the host has more ranks than CPUs
 	TempDir   string   // a private folder for PMIx clients; see [Scratch]
+	Preput    []Entry  // in the store from the start
+	Spawned   bool     // by a rank of another job
 
 	// Alive reports whether a process that held a rank still runs, in which
 	// case no other may take its place. If nil, a finalized rank is free.
@@ -77,7 +79,7 @@ type State struct {
 	InSession bool // it has initialized, and not finalized
 	Steps     int  // see [Step]
 	Pid       int  // of the process that initialized last; 0 if unknown
-	Lost      int  // the first rank that it reported lost, or -1
+	Lost      int  // the first rank that it reported lost, or -1; the job's size for one of another job
 }
 
 type protocol int
@@ -95,6 +97,7 @@ type Conn struct {
 	protocol protocol
 	input    []byte
 	sender   int
+	spawn    Spawn // the blocks of a request so far
 }
 
 // Rank returns the rank that the connection belongs to, or -1 if that is not known yet.
@@ -118,6 +121,9 @@ func NewServer(job Job) *Server {
 			m := &member{State: State{Lost: -1}, rank: rank}
 			s.members, s.byRank[rank] = append(s.members, m), m
 		}
+	}
+	for _, e := range job.Preput {
+		s.store[e.Key] = e.Value
 	}
 	// MPICH 4 caps the whole reply at maxValue. Without the key, clients compare host names.
 	if mapping := FormatMapping(job.Hosts); len(mapping) < maxValue-64 {
@@ -365,7 +371,7 @@ func (s *Server) abort(m *member, request message, text string) {
 }
 
 func (s *Server) noteLost(m *member, request message) {
-	if rank, err := request.number("rank"); err == nil && m.Lost < 0 && rank >= 0 && rank < len(s.job.Hosts) {
-		m.Lost = rank
+	if rank, err := request.number("rank"); err == nil && m.Lost < 0 && rank >= 0 {
+		m.Lost = min(rank, len(s.job.Hosts))
 	}
 }

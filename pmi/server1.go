@@ -22,8 +22,7 @@ func (s *Server) serve1(c *Conn, data []byte) (int, error) {
 	}
 	text := string(data[:end])
 	if spawn {
-		s.refuseSpawn1(c, text)
-		return end + len(terminator), nil
+		return end + len(terminator), s.serveSpawn1(c, text)
 	}
 	request, err := parseLine(strings.TrimRight(text, " "), "value", "message")
 	if err != nil {
@@ -159,17 +158,3 @@ func (s *Server) name1(c *Conn, request message, op NameOp, reply string) {
 		}
 	})
 }
-
-// refuseSpawn1 answers the last block of a spawn request.
-func (s *Server) refuseSpawn1(c *Conn, block string) {
-	var request message
-	for line := range strings.SplitSeq(block, "\n") {
-		key, value, _ := strings.Cut(line, "=")
-		request.fields = append(request.fields, field{key, value})
-	}
-	if request.text("spawnssofar") == request.text("totspawns") {
-		s.status1(c, "spawn_result", refusalSpawn)
-	}
-}
-
-const refusalSpawn = "this_launcher_cannot_spawn"

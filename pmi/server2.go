@@ -60,9 +60,13 @@ func (s *Server) session2(x exchange2) (err error) {
 	key := request.text("key")
 	switch request.cmd {
 	case "fullinit":
-		x.reply("pmi-version", "2", "pmi-subversion", "0", "rank", strconv.Itoa(m.rank),
+		fields := []string{"pmi-version", "2", "pmi-subversion", "0", "rank", strconv.Itoa(m.rank),
 			"size", strconv.Itoa(len(s.job.Hosts)), "appnum", strconv.Itoa(s.appNum(m.rank)),
-			"debugged", "FALSE", "pmiverbose", "FALSE")
+			"debugged", "FALSE", "pmiverbose", "FALSE"}
+		if s.job.Spawned {
+			fields = append(fields, "spawner-jobid", "parent")
+		}
+		x.reply(fields...)
 	case "job-getid":
 		x.reply("jobid", s.job.Name)
 	case "kvs-put":
@@ -103,7 +107,7 @@ func (s *Server) session2(x exchange2) (err error) {
 	case "lost":
 		s.noteLost(m, request)
 	case "spawn":
-		x.status(refusalSpawn)
+		s.askSpawn(x.conn, x.conn.spawn.take(request), x.status)
 	default:
 		x.status("unsupported_command")
 		return nil

@@ -170,7 +170,7 @@ var conversations = map[string]string{
 		0 < cmd=put_result rc=-1 msg=invalid_value
 		0 > mcmd=spawn | execname=a b | totspawns=2 | spawnssofar=1 | endcmd
 		0 > mcmd=spawn | execname=c | totspawns=2 | spawnssofar=2 | endcmd
-		0 < cmd=spawn_result rc=-1 msg=this_launcher_cannot_spawn
+		0 < cmd=spawn_result rc=-1 msg="a_b"_has_no_positive_number_of_processes
 		0 > cmd=dance
 		error PMI protocol error: unknown command "dance"
 		1 > cmd=barrier_in

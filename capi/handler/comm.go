@@ -74,20 +74,9 @@ func mpiCommFree(c *Comm) error {
 	if err := c.clearAttributes(); err != nil {
 		return err
 	}
+	parent.CompareAndSwap(c, nil)
 	return cmp.Or(c.sendBuffer.flush(), c.Close())
 }
-
-// mpiCommDisconnect waits for the other ranks too, so that none leaves before the
-// messages that it sent have been received.
-func mpiCommDisconnect(c *Comm) error {
-	if err := barrier(c.Comm); err != nil {
-		return err
-	}
-	return mpiCommFree(c)
-}
-
-// mpiCommGetParent finds no parent, since no process is spawned.
-func mpiCommGetParent() (*Comm, error) { return nil, nil }
 
 func mpiCommSetName(c *Comm, name string) error {
 	name = objectName(name)

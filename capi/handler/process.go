@@ -53,6 +53,7 @@ func enter(isSession bool) (*session.Session, error) {
 		core.Engine.ExpectThreads()
 		allowFiles(core.World.Size())
 		setWorldAttributes(core)
+		defineParent(core.Parent)
 		process.core.Store(core)
 	}
 	process.users++

@@ -3,22 +3,121 @@
 package handler
 
 var spawnCalls = [...]func(*call) error{
-	unsupported, // Close_port
+	callClosePort,
 	callCommAccept,
 	callCommConnect,
-	unsupported, // Comm_join
+	callCommJoin,
 	callCommSpawn,
 	callCommSpawnMultiple,
 	unsupported, // Lookup_name
-	unsupported, // Open_port
+	callOpenPort,
 	unsupported, // Publish_name
 	unsupported, // Unpublish_name
 }
 
-func callCommAccept(c *call) error { return blame(comms.find(c.Args[3]), unsupported(c)) }
+func callClosePort(c *call) error {
+	if c.Args[0] == 0 {
+		return nullPointer("port_name")
+	}
+	failed := mpiClosePort(c.address(0).text())
+	if failed != nil {
+		return failed
+	}
+	return nil
+}
 
-func callCommConnect(c *call) error { return blame(comms.find(c.Args[3]), unsupported(c)) }
+func callCommAccept(c *call) error {
+	commIn, err := comms.get(c.Args[3], "comm")
+	if err != nil {
+		return err
+	}
+	infoIn := infos.find(c.Args[1])
+	if c.Args[4] == 0 {
+		return blame(commIn, nullPointer("newcomm"))
+	}
+	newcommOut, failed := mpiCommAccept(c.address(0), infoIn, c.Args[2], commIn)
+	if failed != nil {
+		comms.write(c.address(4), comms.null)
+		return blame(commIn, failed)
+	}
+	comms.put(c.address(4), newcommOut)
+	return nil
+}
 
-func callCommSpawn(c *call) error { return blame(comms.find(c.Args[5]), unsupported(c)) }
+func callCommConnect(c *call) error {
+	commIn, err := comms.get(c.Args[3], "comm")
+	if err != nil {
+		return err
+	}
+	infoIn := infos.find(c.Args[1])
+	if c.Args[4] == 0 {
+		return blame(commIn, nullPointer("newcomm"))
+	}
+	newcommOut, failed := mpiCommConnect(c.address(0), infoIn, c.Args[2], commIn)
+	if failed != nil {
+		comms.write(c.address(4), comms.null)
+		return blame(commIn, failed)
+	}
+	comms.put(c.address(4), newcommOut)
+	return nil
+}
 
-func callCommSpawnMultiple(c *call) error { return blame(comms.find(c.Args[6]), unsupported(c)) }
+func callCommJoin(c *call) error {
+	if c.Args[1] == 0 {
+		return nullPointer("intercomm")
+	}
+	intercommOut, failed := mpiCommJoin(c.Args[0])
+	if failed != nil {
+		comms.write(c.address(1), comms.null)
+		return failed
+	}
+	comms.put(c.address(1), intercommOut)
+	return nil
+}
+
+func callCommSpawn(c *call) error {
+	commIn, err := comms.get(c.Args[5], "comm")
+	if err != nil {
+		return err
+	}
+	infoIn := infos.find(c.Args[3])
+	if c.Args[6] == 0 {
+		return blame(commIn, nullPointer("intercomm"))
+	}
+	intercommOut, failed := mpiCommSpawn(c.address(0), c.address(1), c.Args[2], infoIn, c.Args[4], commIn, array{c.address(7), 4, "errcodes"})
+	if failed != nil {
+		comms.write(c.address(6), comms.null)
+		return blame(commIn, failed)
+	}
+	comms.put(c.address(6), intercommOut)
+	return nil
+}
+
+func callCommSpawnMultiple(c *call) error {
+	commIn, err := comms.get(c.Args[6], "comm")
+	if err != nil {
+		return err
+	}
+	if c.Args[7] == 0 {
+		return blame(commIn, nullPointer("intercomm"))
+	}
+	intercommOut, failed := mpiCommSpawnMultiple(c.Args[0], c.address(1), c.address(2), array{c.address(3), 4, "maxprocs"}, array{c.address(4), abi.handleWidth, "info"}, c.Args[5], commIn, array{c.address(8), 4, "errcodes"})
+	if failed != nil {
+		comms.write(c.address(7), comms.null)
+		return blame(commIn, failed)
+	}
+	comms.put(c.address(7), intercommOut)
+	return nil
+}
+
+func callOpenPort(c *call) error {
+	infoIn, err := infos.getOrNull(c.Args[0], "info")
+	if err != nil {
+		return err
+	}
+	failed := mpiOpenPort(infoIn, c.address(1))
+	if failed != nil {
+		return failed
+	}
+	return nil
+}

@@ -70,6 +70,7 @@ var kinds = map[string]Kind{
 	"ptr":        {Family: Address, C: "void *%s"}, // as an output, still declared void *
 	"cptr":       {Family: Address, C: "const void *%s"},
 	"text":       {Family: Address, C: "char *%s"},
+	"rootstring": {Family: Address, C: "const char *%s"}, // a string that counts only at the root
 	"argc":       {Family: Address, C: "int *%s"},
 	"argv":       {Family: Address, C: "char *%s[]"},
 	"argvs":      {Family: Address, C: "char ***%s"},

@@ -38,6 +38,7 @@ func run(name string, args []string) int {
 		err = showLayout(os.Stdout, &command.Job, layout)
 	}
 	if err == nil && !command.DryRun {
+		command.Job.Casualty = func(cause *launch.Error) { complain(name, fmt.Errorf("%w; the job goes on", cause)) }
 		err = runJob(command)
 	}
 	if err != nil && !errors.Is(err, unix.EPIPE) { // a reader that has had enough is no news

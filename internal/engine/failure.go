@@ -133,7 +133,7 @@ func (e *Engine) lost(ch *Channel, p *peer) error {
 
 func (e *Engine) blame(peer int32) {
 	if e.culprit == 0 {
-		if e.culprit = peer + 1; e.Lost != nil && int(peer) < e.Size {
+		if e.culprit = peer + 1; e.Lost != nil {
 			e.Lost(int(peer))
 		}
 	}

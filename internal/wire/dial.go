@@ -2,6 +2,7 @@ package wire
 
 import (
 	"context"
+	"crypto/hmac"
 	"errors"
 	"fmt"
 	"io"
@@ -19,7 +20,11 @@ type Conn struct {
 	In, Out *Cipher    // nil unless one of the ends asked for encryption
 
 	proof []byte
+	key   []byte // on the answerer's side
 }
+
+// Proved reports whether the caller has proved the given key.
+func (c *Conn) Proved(key []byte) bool { return hmac.Equal(c.key, key) }
 
 // Prove completes a dialled connection. Until then the other end does not act on it, and
 // it can be dropped without a trace.

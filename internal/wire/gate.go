@@ -21,8 +21,10 @@ const (
 // A Gate answers a listening TCP socket and lets in only those who prove a key. A stranger
 // gets a bounded time and 64 bytes of attention.
 type Gate struct {
-	Keys    [][]byte // any of them admits
-	Self    int      // the number that callers must ask for
+	Keys [][]byte // any of them admits
+	// KeysOf, if set, replaces Keys by those of the number that a caller gives.
+	KeysOf  func(caller int) [][]byte
+	Self    int // the number that callers must ask for
 	Encrypt bool
 	// Admit takes over a proved connection. Several calls may run at once.
 	Admit func(*Conn)
@@ -94,7 +96,7 @@ func (g *Gate) examine(ctx context.Context, s *Socket) {
 	var h handshake
 	stop := s.Until(ctx)
 	err := g.challenge(&h, s)
-	conn := &Conn{Socket: s, Peer: h.from()}
+	conn := &Conn{Socket: s, Peer: h.from(), key: h.key}
 	admit := func() { g.Admit(conn) }
 	if err == nil {
 		if conn.In, conn.Out = h.ciphers(); g.Vet != nil {
@@ -113,7 +115,11 @@ func (g *Gate) challenge(h *handshake, s *Socket) error {
 	if err := s.Receive(hello[:]); err != nil {
 		return err
 	}
-	answer, refused := h.answer(&hello, g.Keys, g.Self, g.Encrypt)
+	keys := g.Keys
+	if g.KeysOf != nil {
+		keys = g.KeysOf(numberAt(hello[:], fromAt))
+	}
+	answer, refused := h.answer(&hello, keys, g.Self, g.Encrypt)
 	if err := s.Send(answer); err != nil {
 		return err
 	}

@@ -3,11 +3,13 @@ package wire
 import (
 	"crypto/aes"
 	"crypto/cipher"
+	"crypto/ecdh"
 	"crypto/hkdf"
 	"crypto/sha256"
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"slices"
 )
 
 // A record is a length of 4 bytes, then that many bytes encrypted with AES-256-GCM, then
@@ -40,6 +42,21 @@ func NewCipher(key []byte) *Cipher { return &Cipher{key: key} }
 // Derive returns a key of 32 bytes for one purpose, from a secret that need not be uniform.
 func Derive(secret []byte, purpose string) []byte {
 	return must(hkdf.Key(sha256.New, secret, nil, purpose, 32))
+}
+
+// PairKey returns the key of 32 bytes that the owners of two X25519 keys share for one purpose.
+func PairKey(own *ecdh.PrivateKey, other []byte, purpose string) ([]byte, error) {
+	public, err := ecdh.X25519().NewPublicKey(other)
+	if err != nil {
+		return nil, err
+	}
+	shared, err := own.ECDH(public)
+	if err != nil {
+		return nil, err
+	}
+	publicKeys := [][]byte{other, own.PublicKey().Bytes()}
+	slices.SortFunc(publicKeys, slices.Compare)
+	return Derive(slices.Concat(shared, publicKeys[0], publicKeys[1]), purpose), nil
 }
 
 // must is for the calls that fail only on a key of the wrong length.

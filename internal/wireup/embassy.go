@@ -6,7 +6,6 @@ import (
 	"crypto/rand"
 	"errors"
 	"fmt"
-	"slices"
 	"sync"
 	"time"
 
@@ -52,17 +51,8 @@ func (e *embassy) neighbour(text string) (*record, error) {
 	if err != nil {
 		return nil, err
 	}
-	public, err := ecdh.X25519().NewPublicKey(c.publicKey)
-	if err != nil {
-		return nil, err
-	}
-	shared, err := e.private.ECDH(public)
-	if err != nil {
-		return nil, err
-	}
-	publicKeys := [][]byte{c.publicKey, e.private.PublicKey().Bytes()}
-	slices.SortFunc(publicKeys, slices.Compare)
-	return &record{endpoint: c.endpoint, key: wire.Derive(slices.Concat(shared, publicKeys[0], publicKeys[1]), "neighbours")}, nil
+	key, err := wire.PairKey(e.private, c.publicKey, "neighbours")
+	return &record{endpoint: c.endpoint, key: key}, err
 }
 
 // A caller is a host that has put its question and waits for the answer.

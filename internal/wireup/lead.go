@@ -36,6 +36,10 @@ func (s *seat) lead(ctx context.Context, meet meeting) error {
 	if err == nil && s.directory != nil {
 		last.secret, file = s.secret, s.directory.file
 	}
+	if s.secret == nil { // there is no port to guard, but the world's identity follows from it
+		s.secret = []byte(rand.Text())
+		last.secret = s.secret
+	}
 	message := last.encode()
 	for _, socket := range l.sockets {
 		if socket != nil {

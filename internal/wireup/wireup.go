@@ -7,8 +7,10 @@ package wireup
 
 import (
 	"context"
+	"encoding/binary"
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"os"
 	"sync"
 	"time"
@@ -17,6 +19,7 @@ import (
 	"github.com/tutti-mpi/tutti/internal/setting"
 	"github.com/tutti-mpi/tutti/internal/transport"
 	"github.com/tutti-mpi/tutti/internal/transport/multicast"
+	"github.com/tutti-mpi/tutti/internal/wire"
 	"github.com/tutti-mpi/tutti/pmi"
 	"github.com/tutti-mpi/tutti/rendezvous"
 )
@@ -27,8 +30,9 @@ const finalizeLimit = 30 * time.Second
 // A World is one process's place among the ranks of a job.
 type World struct {
 	Rank, Size int
-	AppNum     int // the index of this program on the launcher's command line, or -1 if unknown
-	LocalSize  int // the ranks on this host, this one included
+	AppNum     int    // the index of this program on the launcher's command line, or -1 if unknown
+	LocalSize  int    // the ranks on this host, this one included
+	Identity   uint64 // drawn at random, and the same on all ranks
 	// Transports reach every other rank, best first. They are not open yet, and the caller
 	// closes them before the world.
 	Transports []transport.Transport
@@ -65,6 +69,9 @@ func Join(ctx context.Context, getenv func(string) string, settings *setting.Val
 
 // Host returns a number that ranks have in common if they run on the same host.
 func (w *World) Host(rank int) int { return w.launcher.host(rank) }
+
+// Client returns the session with the launcher, or nil if there is none.
+func (w *World) Client() *pmi.Client { return w.launcher.client }
 
 // Abort is [Launcher.Abort].
 func (w *World) Abort(code int, message string) { w.launcher.Abort(code, message) }
@@ -174,7 +181,7 @@ func (l *Launcher) Join(ctx context.Context, settings *setting.Values) (*World, 
 
 // alone returns a world of one.
 func (l *Launcher) alone(settings *setting.Values) *World {
-	return &World{Size: 1, LocalSize: 1, AppNum: l.appNum, launcher: l, names: encodeRoster([]Run{{1, settings.Name}})}
+	return &World{Size: 1, LocalSize: 1, Identity: rand.Uint64(), AppNum: l.appNum, launcher: l, names: encodeRoster([]Run{{1, settings.Name}})}
 }
 
 // connect makes a world of one into that of the seat.
@@ -189,8 +196,8 @@ func (w *World) connect(ctx context.Context, s *seat, meet meeting) (_ *World, e
 		}
 		return nil, fault.New(class, "rank %d cannot join its job: %w", w.Rank, err)
 	}
-	w.names = s.names
 	w.Multicast = s.station(w.note)
+	w.names, w.Identity = s.names, binary.LittleEndian.Uint64(wire.Derive(s.secret, "identity"))
 	return w, nil
 }
 

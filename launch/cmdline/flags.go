@@ -98,6 +98,7 @@ func flags() []flag {
 		{help: "The job"},
 		{"configfile app", "FILE", "", "read flags and programs from a file, one program a line", (*parser).include},
 		{"timeout", "SECONDS", "MPIEXEC_TIMEOUT", "end the job after this long; also as 90s or 2h", func(p *parser, v string) error { return duration(&p.Job.Timeout, v) }},
+		{"survive", "", "", "go on when a rank dies or a host is lost, and succeed if any rank does", do(func(p *parser, _ string) { p.Job.Survive = true })},
 		{"disable-auto-cleanup", "", "", "let the other ranks run on when one fails", do(func(p *parser, _ string) { p.Job.KeepGoing = true })},
 		{"pmi-port", "", "", "give ranks PMI_PORT instead of PMI_FD", do(func(p *parser, _ string) { p.Job.PMIPort = true })},
 		{"allow-run-as-root", "", "", "always allowed", already},

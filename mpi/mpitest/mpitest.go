@@ -6,6 +6,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"runtime"
 	"runtime/debug"
 	"strings"
@@ -102,13 +103,13 @@ func connect(size int, o options) []*rank {
 	if o.perHost < size {
 		network = inproc.New(group.Range(0, 1, size))
 	}
-	ranks := make([]*rank, size)
+	ranks, world := make([]*rank, size), rand.Uint64()
 	for i := range ranks {
 		if i%o.perHost == 0 {
 			host = inproc.New(group.Range(i, 1, min(o.perHost, size-i)))
 		}
 		cfg := engine.Config{
-			Self: i, Size: size, Local: goroutines{host[i%o.perHost]}, Crowded: size > runtime.GOMAXPROCS(0),
+			Self: i, Size: size, World: world, Local: goroutines{host[i%o.perHost]}, Crowded: size > runtime.GOMAXPROCS(0),
 			Algorithms: o.algorithms, Unbuffered: o.unbuffered,
 		}
 		if network != nil {

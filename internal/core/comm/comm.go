@@ -8,6 +8,7 @@ import (
 	"math/bits"
 	"sync/atomic"
 
+	"github.com/tutti-mpi/tutti/internal/core/guest"
 	"github.com/tutti-mpi/tutti/internal/core/info"
 	"github.com/tutti-mpi/tutti/internal/core/topo"
 	"github.com/tutti-mpi/tutti/internal/engine"
@@ -30,6 +31,7 @@ const (
 type Process struct {
 	Engine *engine.Engine
 	Host   func(peer int) int // the same for the peers of one world on one host
+	Guests *guest.Book
 }
 
 // A Comm is a communicator.

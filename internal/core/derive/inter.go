@@ -2,10 +2,8 @@ package derive
 
 import (
 	"context"
-	"math/rand/v2"
 
 	"github.com/tutti-mpi/tutti/internal/core/comm"
-	"github.com/tutti-mpi/tutti/internal/engine"
 	"github.com/tutti-mpi/tutti/internal/fault"
 	"github.com/tutti-mpi/tutti/internal/group"
 )
@@ -51,9 +49,6 @@ func Merge(ctx context.Context, c *comm.Comm, high bool) (*comm.Comm, error) {
 // communicator. Only the leader uses bridge, of which the remote leader is a rank; no receive
 // on bridge can see their messages.
 func Intercomm(ctx context.Context, local *comm.Comm, leader int, bridge *comm.Comm, remoteLeader, tag int) (*comm.Comm, error) {
-	if err := firstError(checkIntra(local), checkRank("leader", leader, local.Size())); err != nil {
-		return nil, err
-	}
 	return connect(ctx, local, leader, func() (comm.ID, int, error) {
 		if bridge == nil || bridge.Process != local.Process {
 			return 0, 0, fault.New(fault.Comm, "the leader needs a communicator of the same session that reaches the remote leader")
@@ -75,9 +70,6 @@ func IntercommFromGroups(ctx context.Context, p *comm.Process, local *group.Grou
 	if local.Rank(p.Engine.Self) < 0 {
 		return nil, nil
 	}
-	if err := checkRank("leader", leader, local.Size()); err != nil {
-		return nil, err
-	}
 	place := idOfTag(tag).With(leaderCalls)
 	return connect(ctx, meeting(p, place.With(uint64(leader)), local), leader, func() (comm.ID, int, error) {
 		if err := checkRank("remote leader", remoteLeader, remote.Size()); err != nil {
@@ -87,66 +79,14 @@ func IntercommFromGroups(ctx context.Context, p *comm.Process, local *group.Grou
 	})
 }
 
-// The words that a leader sends first, to the other leader and then to its own group.
-const (
-	wordID    = iota
-	wordSize  // of the group
-	wordFault // the class of the leader's error
-	headWords
-)
-
 // connect has the leader call find for the peer that leads the remote group, and for where
-// to meet it. If the leader fails, so does all its group.
+// to meet it.
 func connect(ctx context.Context, local *comm.Comm, leader int, find func() (place comm.ID, peer int, err error)) (*comm.Comm, error) {
-	head := make([]int, headWords)
-	var members []int
-	var failure error
-	if local.Rank() == leader {
+	return Across(ctx, local, leader, func() (Line, error) {
 		place, peer, err := find()
-		if failure = err; err == nil {
-			members, failure = introduce(ctx, local, place, peer, head)
+		if err != nil {
+			return Line{}, err
 		}
-		head[wordFault] = int(fault.ClassOf(failure))
-	}
-	if err := firstError(failure, bcast(ctx, local, head, leader)); err != nil {
-		return nil, err
-	}
-	if class := fault.Class(head[wordFault]); class != fault.Success {
-		return nil, fault.New(class, "the leader, rank %d, could not reach the remote group", leader)
-	}
-	if members == nil {
-		members = make([]int, head[wordSize])
-	}
-	if err := bcast(ctx, local, members, leader); err != nil {
-		return nil, err
-	}
-	remote := group.Of(members)
-	if shared := group.Intersection(local.Local, remote); shared.Size() > 0 {
-		return nil, fault.New(fault.Group, "rank %d is in both groups", local.Local.Rank(shared.Peer(0)))
-	}
-	return comm.New(local.Process, comm.ID(head[wordID]), "intercommunicator", local.Local, remote), nil
-}
-
-// introduce swaps groups with the remote leader, and fills in head. Each draws half of the id.
-func introduce(ctx context.Context, local *comm.Comm, place comm.ID, peer int, head []int) (members []int, err error) {
-	self := local.Engine.Self
-	if rank := local.Local.Rank(peer); rank >= 0 {
-		return nil, fault.New(fault.Rank, "the remote leader is rank %d of the local group", rank)
-	}
-	pair := meeting(local.Process, place, group.Of([]int{min(self, peer), max(self, peer)}))
-	swap := func(in, out []int) error {
-		other := 1 - pair.Rank()
-		_, err := pair.Sendrecv(ctx, &engine.Exchange{Send: bytesOf(out), Recv: bytesOf(in), To: other, From: other})
-		return err
-	}
-	mine := []int{wordID: int(rand.Uint64()), wordSize: local.Size()}
-	if err := swap(head, mine); err != nil {
-		return nil, err
-	}
-	head[wordID] ^= mine[wordID]
-	ours, members := make([]int, local.Size()), make([]int, head[wordSize])
-	for rank := range ours {
-		ours[rank] = local.Local.Peer(rank)
-	}
-	return members, swap(members, ours)
+		return lineTo(local, place, peer)
+	})
 }

@@ -96,4 +96,9 @@ func checkColors(who string, choices []choice) error {
 }
 
 // HostColor returns the color with which Split brings together the ranks of each host.
-func HostColor(c *comm.Comm) int { return c.Host(c.Engine.Self) }
+func HostColor(c *comm.Comm) int {
+	if !c.InWorld(c.Collectives.Peers) {
+		return c.Guests.HostOf(c.Engine.Self)
+	}
+	return c.Host(c.Engine.Self)
+}

@@ -50,7 +50,7 @@ func Join(ctx context.Context, getenv func(string) string, join func(context.Con
 	if err != nil {
 		return nil, err
 	}
-	cfg := engine.Config{Self: world.Rank, Size: world.Size, Algorithms: settings.Algorithms, Lost: world.ReportLost}
+	cfg := engine.Config{Self: world.Rank, Size: world.Size, World: world.Identity, Algorithms: settings.Algorithms, Lost: world.ReportLost}
 	cfg.Multicast = world.Multicast
 	for _, t := range world.Transports {
 		if host, ok := t.(*shm.Transport); ok {
@@ -76,6 +76,15 @@ func Join(ctx context.Context, getenv func(string) string, join func(context.Con
 	s := New(cfg, world.Host)
 	s.Names.Settings, s.Names.Roster = settings, world.Names
 	s.AppNum, s.Abort, s.leave = world.AppNum, world.Abort, world.Close
+	s.Guests.Settings, s.Guests.Spread = settings, world.LocalSize < world.Size
+	if client := world.Client(); client != nil {
+		if s.Desk.Launcher = client; client.Spawned() {
+			if s.Parent, err = s.Desk.Parent(ctx, s.World); err != nil {
+				_ = s.Engine.Kill() // and the launcher is left to see the failure
+				return nil, err
+			}
+		}
+	}
 	return s, nil
 }
 

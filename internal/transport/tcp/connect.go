@@ -73,11 +73,11 @@ type pair struct {
 type connector struct {
 	Config
 	announce func()
-	gate     *wire.Gate // nil before start
 	turns    chan struct{}
 	calls    sync.WaitGroup
 
 	mu       sync.Mutex
+	gates    []*wire.Gate // none before start
 	pairs    map[int]pair
 	routes   map[int]netip.Addr // by host, the one that has worked
 	arrivals []arrival
@@ -91,28 +91,55 @@ func newConnector(config Config, announce func()) *connector {
 }
 
 func (c *connector) serves(peer int) bool {
-	return peer >= 0 && peer < c.Size && peer != c.Self && c.Reaches(peer)
+	return (c.Guests != nil || peer >= 0 && peer < c.Size && peer != c.Self) && c.Reaches(peer)
 }
 
 func (c *connector) next() int     { return (c.Self + 1) % c.Size }
 func (c *connector) previous() int { return (c.Self + c.Size - 1) % c.Size }
 
-func (c *connector) beside(peer int) bool { return peer == c.next() || peer == c.previous() }
+func (c *connector) beside(peer int) bool {
+	if c.Guests != nil {
+		return c.Guests.Watches(peer)
+	}
+	return peer == c.next() || peer == c.previous()
+}
+
+// order returns two numbers that compare as this process and a peer do at both ends.
+func (c *connector) order(peer int) (self, other int) {
+	switch {
+	case c.Guests == nil:
+		return c.Self, peer
+	case c.Guests.Precedes(peer):
+		return 0, 1
+	}
+	return 1, 0
+}
 
 func (c *connector) start() {
-	c.gate = &wire.Gate{Keys: [][]byte{c.Secret}, Self: c.Self, Encrypt: c.Encrypt, Admit: c.admit}
-	c.gate.Serve(c.Listener)
-	c.dial(c.next())
+	if c.serve(c.Listener); c.Guests == nil {
+		c.dial(c.next())
+	}
+}
+
+func (c *connector) serve(listener *wire.Socket) {
+	gate := &wire.Gate{Keys: [][]byte{c.Secret}, Self: c.Self, Encrypt: c.Encrypt, Admit: c.admit}
+	if c.Guests != nil {
+		gate.KeysOf, gate.Admit = c.guestKeys, c.admitGuest
+	}
+	gate.Serve(listener)
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.gates = append(c.gates, gate)
 }
 
 // stop ends all calls and closes the port. In good order it first completes the calls that
 // a peer could mistake for a death: the proved ones, and those with the ring neighbours.
 func (c *connector) stop(orderly bool) {
-	if c.gate == nil {
+	if c.gates == nil {
 		c.Listener.Close()
 		return
 	}
-	if orderly {
+	if orderly && c.Guests == nil {
 		c.dial(c.previous())
 	}
 	c.mu.Lock()
@@ -123,7 +150,9 @@ func (c *connector) stop(orderly bool) {
 	}
 	c.mu.Unlock()
 	c.calls.Wait()
-	c.gate.Close()
+	for _, gate := range c.gates {
+		gate.Close()
+	}
 }
 
 // take returns the arrivals since the last call.
@@ -205,11 +234,16 @@ func (c *connector) reach(ctx context.Context, peer int) (*wire.Conn, error) {
 		address.Routes = []netip.Addr{route}
 	}
 	c.mu.Unlock()
-	conn, err := wire.Call{
+	call := wire.Call{
 		Key: c.Secret, From: c.Self, To: peer, Routes: address.Routes, Port: address.Port,
 		Encrypt: c.Encrypt, Timeout: c.HostTimeout,
-	}.Dial(ctx)
+	}
+	if c.Guests != nil {
+		call.Key, call.From, call.To = c.Guests.Key(peer), c.Guests.Sign(), c.Self
+	}
+	conn, err := call.Dial(ctx)
 	if err == nil {
+		conn.Peer = peer
 		c.mu.Lock()
 		c.routes[address.Host] = conn.Route
 		c.mu.Unlock()
@@ -249,9 +283,10 @@ func (c *connector) enter(ctx context.Context, peer int, next phase) bool {
 func (c *connector) admit(conn *wire.Conn) {
 	v := rejected
 	if c.serves(conn.Peer) {
+		self, other := c.order(conn.Peer)
 		c.mu.Lock()
 		own := c.pairs[conn.Peer]
-		if v = judge(own.phase, c.Self, conn.Peer); v == accepted {
+		if v = judge(own.phase, self, other); v == accepted {
 			c.pairs[conn.Peer] = pair{phase: settled}
 			if own.cancel != nil {
 				own.cancel()

@@ -36,6 +36,7 @@ type Config struct {
 	// Locate finds one of them. Both may be called from any goroutine.
 	Reaches func(peer int) bool
 	Locate  func(peer int) (Address, error)
+	Guests  Guests // if set, it stands in for Self, Size and Secret
 	Encrypt bool
 	// HostTimeout bounds the silence of a peer's kernel. Patience bounds the wait for the
 	// process itself: to answer a call, or to read what is left at Close.
