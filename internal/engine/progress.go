@@ -28,6 +28,7 @@ const (
 	switchTime    = 1200 * time.Nanosecond
 	sureOfSharing = 6
 	hopPeriod     = 2 * time.Millisecond
+	fullPeriod    = 64 * time.Millisecond // after it has found every processor taken
 
 	// Remote transports are polled this many times after their last use, and otherwise
 	// once in coldPolls.
@@ -190,8 +191,13 @@ func (e *Engine) yield() {
 	if e.sharing = min(e.sharing+2, 2*sureOfSharing); e.takesTurns() && start.After(e.nextHop) && rand.N(4) == 0 {
 		e.nextHop = start.Add(hopPeriod)
 		e.unlock()
-		sys.Hop()
-		e.lock()
+		full := sys.Overloaded() // as by other jobs, or by hosts that are containers
+		if !full {
+			sys.Hop()
+		}
+		if e.lock(); full {
+			e.nextHop = start.Add(fullPeriod)
+		}
 	}
 }
 
