@@ -36,7 +36,8 @@ func networkRows() []row {
 		linked(200, in("net", 32,
 			row{kind: "bcast", size: 16 * m, target: 1.6, share: 0.85},
 			row{kind: "bcast", size: 200 * m, target: 1.6, share: 0.85})),
-		linked(400, in("lossy", 8, row{kind: "bcast", size: 16 * m, target: 1, share: 0.7})))
+		linked(400, in("lossy", 8, row{kind: "bcast", size: 16 * m, target: 1, share: 0.7})),
+		linked(100, in("lossy", 32, row{kind: "bcast", size: 16 * m, target: 1, share: 0.7})))
 }
 
 func linked(megabits int, rows []row) []row {

@@ -16,6 +16,17 @@ func barrierDissemination(b *Builder, s *Shape, _ *Blocks) {
 	}
 }
 
+// barrierDoubling has pairs of ranks swap signals. It needs p to be a power of two, and then
+// half the connections of barrierDissemination, on which replies carry the acknowledgements.
+// Cost: α log p.
+func barrierDoubling(b *Builder, s *Shape, _ *Blocks) {
+	for d := 1; d < s.Size; d *= 2 {
+		b.Recv(s.Rank^d, signal)
+		b.Send(s.Rank^d, signal)
+		b.EndRound()
+	}
+}
+
 // barrierBinomial signals up a tree and down again; in between, the roots of an
 // intercommunicator's two groups meet. Cost: 2α log p, with only 2p messages in all.
 func barrierBinomial(b *Builder, s *Shape, _ *Blocks) {

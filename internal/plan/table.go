@@ -48,6 +48,7 @@ func worthRing(s *Shape) bool {
 
 var messageAlgorithms = []Algorithm{
 	{Kind: Barrier, Name: "binomial", Suits: func(s *Shape) bool { return s.Crowded }, Build: barrierBinomial},
+	{Kind: Barrier, Name: "doubling", Needs: powerOfTwo, Build: barrierDoubling},
 	{Kind: Barrier, Name: "dissemination", Build: barrierDissemination},
 
 	{Kind: Bcast, Name: "binomial", Suits: small, Build: bcastBinomial},

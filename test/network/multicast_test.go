@@ -112,6 +112,10 @@ func TestMulticastOverBadLinks(t *testing.T) {
 			}
 		})
 	}
+	t.Run("unicast gets a trial", func(t *testing.T) {
+		c.Run(cluster.Head, cluster.Impair(cluster.Faults{Loss: 0.15}, c.Hosts...))
+		cast(t, c, 1, patient, "again", 4<<20).succeeds(byMulticast, "unicast is being timed")
+	})
 	t.Run("one slow host", func(t *testing.T) {
 		c.Run(cluster.Head, cluster.Impair(cluster.Faults{}, c.Hosts...)+"\n"+cluster.Shape(40, "n3"))
 		cast(t, c, 1, patient, "once", 3<<20).succeeds(byMulticast)

@@ -76,6 +76,26 @@ func TestAStationAloneOnItsMachineOpensNothing(t *testing.T) {
 	}
 }
 
+func TestTheFasterWayIsKept(t *testing.T) {
+	large := Proposal{Buffer: make([]byte, timedBytes), Receivers: 2, Number: -1}
+	small, forced, receiving := large, large, large
+	small.Buffer, forced.Forced, receiving.Number = large.Buffer[1:], true, 0
+	for _, c := range []struct {
+		doubtful    bool
+		unicastRate float64
+		proposal    Proposal
+		want        reason
+	}{
+		{false, 0, large, 0}, {true, 0, large, trial}, {true, 105, large, 0}, {true, 120, large, slower},
+		{true, 120, small, 0}, {true, 120, forced, 0}, {true, 120, receiving, 0},
+	} {
+		s := Station{doubtful: c.doubtful, multicastRate: 100, unicastRate: c.unicastRate}
+		if got := s.objection(&c.proposal); got != c.want {
+			t.Errorf("doubtful %v, unicast at %v, %d bytes: got %v", c.doubtful, c.unicastRate, len(c.proposal.Buffer), got)
+		}
+	}
+}
+
 // FuzzCall checks that no message makes a receiver write outside its chunk, or report nonsense.
 func FuzzCall(f *testing.F) {
 	const size = 10*(testMessage-chunkHeader) + 5

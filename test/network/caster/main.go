@@ -153,6 +153,10 @@ func main() {
 		for root := range 3 {
 			bcast(world, buf, root)
 		}
+	case "again":
+		for range 3 {
+			bcast(world, buf, 0)
+		}
 	case "forms":
 		forms(world, buf)
 	case "lopsided":
