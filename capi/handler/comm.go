@@ -30,7 +30,7 @@ func newComm(session *Session, core *comm.Comm, hints *info.Info, h *Errhandler)
 		return nil, nil
 	}
 	c := &Comm{Comm: core, session: session}
-	c.hints.Update(hints)
+	c.keepHints(hints)
 	return c, c.choose(h, fault.Comm)
 }
 
@@ -98,8 +98,18 @@ func mpiCommGetName(c *Comm, out address) (int, error) {
 	return out.setText(name, stdMaxObjectName, "comm_name")
 }
 
+// keepHints keeps the hints that the standard reserves. A program learns that another
+// was ignored from its absence in MPI_Comm_get_info.
+func (c *Comm) keepHints(hints *info.Info) {
+	for _, hint := range hints.Pairs() {
+		if strings.HasPrefix(hint.Key, "mpi_") {
+			_ = c.hints.Set(hint.Key, hint.Value) // it comes from an Info, and so is valid
+		}
+	}
+}
+
 func mpiCommSetInfo(c *Comm, in *Info) error {
-	c.hints.Update(in.hints())
+	c.keepHints(in.hints())
 	return nil
 }
 

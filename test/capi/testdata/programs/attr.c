@@ -127,6 +127,14 @@ int main(void)
 	FAILS(MPI_Info_delete(info, "first"), MPI_ERR_INFO_NOKEY, "first");
 	MPI_Info_get(MPI_INFO_ENV, "maxprocs", sizeof text - 1, text, &flag);
 	CHECK(flag && atoi(text) == size);
+	MPI_Info_set(info, "mpi_assert_no_any_tag", "true");
+	MPI_Comm_set_info(MPI_COMM_SELF, info);
+	MPI_Info_free(&info);
+	MPI_Comm_get_info(MPI_COMM_SELF, &info);
+	MPI_Info_get(info, "color", sizeof text - 1, text, &flag);
+	CHECK(!flag);
+	MPI_Info_get(info, "mpi_assert_no_any_tag", sizeof text - 1, text, &flag);
+	CHECK(flag && strcmp(text, "true") == 0);
 	attributes();
 	many_communicators();
 	names();
