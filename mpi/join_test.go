@@ -149,6 +149,7 @@ func TestWaysIn(t *testing.T) {
 			}},
 			"shm":   {false, func(string, int) *mpi.Config { return task("TUTTI_SIZE", n, "TUTTI_TRANSPORT", "shm") }},
 			"k8s":   {true, func(i string, _ int) *mpi.Config { return task("TUTTI_SIZE", n, "JOB_COMPLETION_INDEX", i) }},
+			"srun":  {true, func(i string, _ int) *mpi.Config { return task("SLURM_STEP_NUM_TASKS", n, "SLURM_PROCID", i) }},
 			"nomad": {true, func(i string, _ int) *mpi.Config { return task("TUTTI_SIZE", n, "NOMAD_ALLOC_INDEX", i) }},
 			"any": {false, func(string, int) *mpi.Config {
 				return task("TUTTI_SIZE", n, "TUTTI_RANK", "any", "JOB_COMPLETION_INDEX", "0")

@@ -161,6 +161,7 @@ func parseNumber(n *int, text string, least int) error {
 // names a world itself takes no rank from a resource manager, which would give the same one
 // to all the members in a process, and nothing from variables that describe another world.
 func Overlay(own map[string]string, getenv func(string) string) func(string) string {
+	another := getenv("TUTTI_JOIN") != "" && getenv("TUTTI_JOIN") != own["TUTTI_JOIN"]
 	return func(name string) string {
 		switch {
 		case own[name] != "":
@@ -168,9 +169,9 @@ func Overlay(own map[string]string, getenv func(string) string) func(string) str
 		case name == "TUTTI_SECRET" && own["TUTTI_SECRET_FILE"] != "":
 			return ""
 		case own["TUTTI_JOIN"] == "":
-		case name == "TUTTI_RANK" && (getenv(name) == "" || getenv("TUTTI_JOIN") != ""):
+		case name == "TUTTI_RANK" && (getenv(name) == "" || another):
 			return "any"
-		case (name == "TUTTI_WORLD" || name == "TUTTI_SIZE" || name == "TUTTI_ATTEMPT") && getenv("TUTTI_JOIN") != "":
+		case (name == "TUTTI_WORLD" || name == "TUTTI_SIZE" || name == "TUTTI_ATTEMPT") && another:
 			return ""
 		}
 		return getenv(name)
