@@ -10,9 +10,9 @@ GENERATED = $(BUILD)/include/mpi.h $(BUILD)/include/mpi_abi.h $(BUILD)/obj/entri
 # (see sys.ReserveStack), and its threads must get no signals from Go.
 ENGINE_GODEBUG = gcshrinkstackoff=1,asyncpreemptoff=1
 
-.PHONY: capi engine generate
+.PHONY: capi engine libpmi generate
 
-all: capi
+all: capi libpmi
 
 capi: engine $(BUILD)/lib/libmpi.so.12 $(BUILD)/lib/libmpi_abi.so.1
 	mkdir -p $(BUILD)/bin $(BUILD)/lib/pkgconfig
@@ -28,6 +28,15 @@ engine:
 	$(GO) build -buildmode=c-shared -buildvcs=false -ldflags=-X=runtime.godebugDefault=$(ENGINE_GODEBUG) \
 		-o $(BUILD)/lib/libtutti.so ./capi/libtutti
 	rm -f $(BUILD)/lib/libtutti.h
+
+# One library has both interfaces, under the names that programs ask for.
+libpmi:
+	$(GO) build -buildmode=c-shared -buildvcs=false -ldflags=-X=runtime.godebugDefault=$(ENGINE_GODEBUG) \
+		-o $(BUILD)/lib/libpmi.so.0 ./capi/libpmi
+	rm -f $(BUILD)/lib/libpmi.so.h
+	for name in libpmi.so libpmi2.so libpmi2.so.0; do ln -sf libpmi.so.0 $(BUILD)/lib/$$name; done
+	mkdir -p $(BUILD)/include
+	cp -u capi/libpmi/include/*.h $(BUILD)/include/
 
 $(GENERATED): $(BUILD)/obj/generated ;
 

@@ -160,9 +160,7 @@ func (s *spawner) serve() ([]string, error) {
 		return nil, err
 	}
 	s.service = service
-	size, local := strconv.Itoa(len(job.Hosts)), strconv.Itoa(len(s.ranks))
-	settings := append(job.Environ(service.port), "PMI_SIZE="+size, "MPI_LOCALNRANKS="+local, "PMI_HOSTNAME="+job.HostNames[s.host],
-		"OMPI_COMM_WORLD_SIZE="+size, "OMPI_COMM_WORLD_LOCAL_SIZE="+local, pmi.SocketVariable+"="+service.path)
+	settings := hostSettings(job, service, len(s.ranks))
 	if s.plan.Remote.Method == Fork { // Open MPI 4 names its shared memory after the real host
 		settings = append(settings, "OMPI_MCA_btl_vader_backing_directory="+job.TempDir)
 	}
@@ -173,6 +171,20 @@ func (s *spawner) serve() ([]string, error) {
 		return append(settings, "PMI_PORT=127.0.0.1:"+strconv.Itoa(service.port)), nil
 	}
 	return append(settings, "PMI_FD="+strconv.Itoa(pmiFD)), nil
+}
+
+// hostSettings returns what is the same for the given number of ranks on the job's host.
+func hostSettings(job pmi.Job, service *service, ranks int) []string {
+	size, local := strconv.Itoa(len(job.Hosts)), strconv.Itoa(ranks)
+	return append(job.Environ(service.port), "PMI_SIZE="+size, "MPI_LOCALNRANKS="+local, "PMI_HOSTNAME="+job.HostNames[job.Host],
+		"OMPI_COMM_WORLD_SIZE="+size, "OMPI_COMM_WORLD_LOCAL_SIZE="+local, pmi.SocketVariable+"="+service.path)
+}
+
+// rankSettings returns what says who a rank is, in the world and on its host.
+func rankSettings(rank, local int) []string {
+	world, here := strconv.Itoa(rank), strconv.Itoa(local)
+	return []string{"PMI_RANK=" + world, "PMIX_RANK=" + world, "OMPI_COMM_WORLD_RANK=" + world,
+		"MPI_LOCALRANKID=" + here, "OMPI_COMM_WORLD_LOCAL_RANK=" + here, "OMPI_COMM_WORLD_NODE_RANK=" + here}
 }
 
 func (s *spawner) newCommand(p Program, common []string) (*command, error) {
@@ -277,16 +289,14 @@ func (s *spawner) spawn(local int) (int, error) {
 	if err != nil {
 		return 0, fmt.Errorf("starting rank %d: %w", rank, err)
 	}
-	world, here := strconv.Itoa(rank), strconv.Itoa(local)
 	attr := syscall.ProcAttr{
 		Dir: c.dir,
-		Env: append(slices.Clip(c.env), "PMI_RANK="+world, "PMIX_RANK="+world, "OMPI_COMM_WORLD_RANK="+world,
-			"MPI_LOCALRANKID="+here, "OMPI_COMM_WORLD_LOCAL_RANK="+here, "OMPI_COMM_WORLD_NODE_RANK="+here),
+		Env: append(slices.Clip(c.env), rankSettings(rank, local)...),
 		// A group but no session of its own: ranks that yield to each other must share a scheduler autogroup.
 		Sys: &syscall.SysProcAttr{Setpgid: true, Pdeathsig: unix.SIGKILL},
 	}
 	if s.plan.PMIPort {
-		attr.Env = append(attr.Env, "PMI_ID="+world)
+		attr.Env = append(attr.Env, "PMI_ID="+strconv.Itoa(rank))
 	}
 	for _, fd := range files {
 		attr.Files = append(attr.Files, uintptr(fd))
