@@ -22,8 +22,8 @@ type attachment struct {
 // processBuffer is the one of MPI_Buffer_attach.
 var processBuffer sendBuffer
 
-func (b *sendBuffer) attach(start address, size int) error {
-	core, err := coreSession()
+func (b *sendBuffer) attach(s *Session, start address, size int) error {
+	core, err := s.membership()
 	if err != nil {
 		return err
 	}
@@ -98,13 +98,13 @@ func mpiBsendInit(p unsafe.Pointer, count int, t *Type, dest, tag int, c *Comm) 
 	return sendInit(p, count, t, dest, tag, c, engine.Standard, c.pool)
 }
 
-func mpiBufferAttach(start address, size int) error { return processBuffer.attach(start, size) }
+func mpiBufferAttach(start address, size int) error { return processBuffer.attach(nil, start, size) }
 func mpiBufferDetach() (address, int, error)        { return processBuffer.detach() }
 func mpiBufferFlush() error                         { return processBuffer.flush() }
 func mpiBufferIflush() (*Request, error)            { return newRequest(nil, processBuffer.emptied()), nil }
 
 func mpiCommAttachBuffer(c *Comm, start address, size int) error {
-	return c.sendBuffer.attach(start, size)
+	return c.sendBuffer.attach(c.session, start, size)
 }
 func mpiCommDetachBuffer(c *Comm) (address, int, error) { return c.sendBuffer.detach() }
 func mpiCommFlushBuffer(c *Comm) error                  { return c.sendBuffer.flush() }
@@ -113,7 +113,7 @@ func mpiCommIflushBuffer(c *Comm) (*Request, error) {
 }
 
 func mpiSessionAttachBuffer(s *Session, start address, size int) error {
-	return s.sendBuffer.attach(start, size)
+	return s.sendBuffer.attach(s, start, size)
 }
 func mpiSessionDetachBuffer(s *Session) (address, int, error) { return s.sendBuffer.detach() }
 func mpiSessionFlushBuffer(s *Session) error                  { return s.sendBuffer.flush() }

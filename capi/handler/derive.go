@@ -130,7 +130,7 @@ func mpiIntercommCreateFromGroups(local *Group, leader int, remote *Group, remot
 
 // fromScratch makes a communicator that has no parent.
 func (g *Group) fromScratch(in *Info, h *Errhandler, construct func(*comm.Process) (*comm.Comm, error)) (*Comm, error) {
-	session, err := coreSession()
+	session, err := g.session.membership()
 	if err != nil {
 		return nil, err
 	}

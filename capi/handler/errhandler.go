@@ -36,6 +36,13 @@ func (p *errorPolicy) errhandler() *Errhandler {
 	if h := p.chosen.Load(); h != nil {
 		return h
 	}
+	return defaultHandler()
+}
+
+func defaultHandler() *Errhandler {
+	if isGuest() {
+		return &errorsReturn
+	}
 	return &errorsAreFatal
 }
 
@@ -96,7 +103,7 @@ func verdictOn(err error) verdict {
 			return verdict{handler: c.errhandler(), handle: c.word()}
 		}
 	}
-	return verdict{handler: &errorsAreFatal}
+	return verdict{handler: defaultHandler()}
 }
 
 // fail gives a failed call its result, and its error to an error handler.

@@ -43,7 +43,7 @@ func mpiGroupRank(g *Group) (int, error) {
 	if g.Size() == 0 {
 		return stdUndefined, nil
 	}
-	core, err := coreSession()
+	core, err := g.session.membership()
 	if err != nil {
 		return 0, err
 	}

@@ -34,6 +34,9 @@ func coreSession() (*session.Session, error) {
 	if core := process.core.Load(); core != nil {
 		return core, nil
 	}
+	if core, err := joinedSession(); core != nil || err != nil {
+		return core, err
+	}
 	if library.Finalized.Load() != 0 {
 		return nil, fault.New(fault.Other, "MPI_Finalize has been called")
 	}
@@ -41,13 +44,13 @@ func coreSession() (*session.Session, error) {
 }
 
 // enter adds a user of the membership, and joins the job if need be.
-func enter(isSession bool) (*session.Session, error) {
+func enter(isSession bool, getenv func(string) string) (*session.Session, error) {
 	process.Lock()
 	defer process.Unlock()
 	core := process.core.Load()
 	if core == nil {
 		var err error
-		if core, err = session.Open(forever, bridge.Getenv); err != nil {
+		if core, err = session.Open(forever, getenv); err != nil {
 			return nil, err
 		}
 		core.Engine.ExpectThreads()
@@ -156,7 +159,7 @@ func mpiInitThread(_, _ address, required int) (int, error) {
 	if library.Initialized.Load() != 0 {
 		return 0, fault.New(fault.Other, "MPI_Init has been called before; only sessions can be opened again")
 	}
-	core, err := enter(false)
+	core, err := enter(false, bridge.Getenv)
 	if err != nil {
 		return 0, err
 	}

@@ -17,6 +17,7 @@ type Session struct {
 	object
 	errorPolicy
 	core       *session.Session
+	joiner     uintptr // the thread that opened it, if it has a world of its own
 	sendBuffer sendBuffer
 }
 
@@ -33,38 +34,60 @@ var memoryKinds = info.Pair{Key: "mpi_memory_alloc_kinds", Value: "mpi,system"}
 // processSets are those that the standard requires.
 var processSets = []string{"mpi://WORLD", "mpi://SELF"}
 
-func mpiSessionInit(_ *Info, h *Errhandler) (*Session, error) {
+// namePrefix makes a process set of the processes that have a name.
+const namePrefix = "name://"
+
+// listedSets adds the names with which ranks started. Other names are sets too, but unlisted.
+func (s *Session) listedSets() []string {
+	sets := slices.Clone(processSets)
+	for _, name := range s.core.Names.Names() {
+		sets = append(sets, namePrefix+name)
+	}
+	return sets
+}
+
+func mpiSessionInit(in *Info, h *Errhandler) (*Session, error) {
 	s := new(Session)
 	err := s.choose(h, fault.Session)
 	if err != nil {
 		return nil, err
 	}
 	requests.threaded.Store(true)
-	s.core, err = enter(true)
+	getenv, joins := in.environment()
+	if joins {
+		return s, s.join(getenv)
+	}
+	s.core, err = enter(true, getenv)
 	return s, err
 }
 
-func mpiSessionFinalize(s *Session) error { return cmp.Or(s.sendBuffer.flush(), leave()) }
+func mpiSessionFinalize(s *Session) error { return cmp.Or(s.sendBuffer.flush(), s.leave()) }
 
 func mpiSessionGetInfo(*Session) (*Info, error) {
 	return newInfo(info.Pair{Key: "thread_level", Value: "MPI_THREAD_MULTIPLE"}, memoryKinds), nil
 }
 
-func mpiSessionGetNumPsets(*Session, *Info) (int, error) { return len(processSets), nil }
+func mpiSessionGetNumPsets(s *Session, _ *Info) (int, error) { return len(s.listedSets()), nil }
 
-func mpiSessionGetNthPset(_ *Session, _ *Info, n, room int, out address) (int, error) {
+func mpiSessionGetNthPset(s *Session, _ *Info, n, room int, out address) (int, error) {
+	sets := s.listedSets()
 	switch {
-	case n < 0 || n >= len(processSets):
-		return 0, fault.New(fault.Arg, "n is %d, and there are %d process sets", n, len(processSets))
+	case n < 0 || n >= len(sets):
+		return 0, fault.New(fault.Arg, "n is %d, and there are %d process sets", n, len(sets))
 	case room < 0:
 		return 0, fault.New(fault.Arg, "pset_len is %d", room)
 	}
-	_, err := out.setText(processSets[n], room, "pset_name")
-	return len(processSets[n]) + 1, err
+	_, err := out.setText(sets[n], room, "pset_name")
+	return len(sets[n]) + 1, err
 }
 
 // processSet ignores case, as other implementations do.
 func (s *Session) processSet(name string) (*group.Group, error) {
+	if process, ok := strings.CutPrefix(name, namePrefix); ok {
+		if ranks, err := s.core.Names.Ranks(forever, process, 0); err != nil || len(ranks) > 0 {
+			return group.Of(ranks), err
+		}
+	}
 	i := slices.IndexFunc(processSets, func(set string) bool { return strings.EqualFold(set, name) })
 	if i < 0 {
 		return nil, fault.New(fault.Arg, "there is no process set %q", name)

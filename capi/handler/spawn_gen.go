@@ -9,10 +9,10 @@ var spawnCalls = [...]func(*call) error{
 	callCommJoin,
 	callCommSpawn,
 	callCommSpawnMultiple,
-	unsupported, // Lookup_name
+	callLookupName,
 	callOpenPort,
-	unsupported, // Publish_name
-	unsupported, // Unpublish_name
+	callPublishName,
+	callUnpublishName,
 }
 
 func callClosePort(c *call) error {
@@ -110,12 +110,63 @@ func callCommSpawnMultiple(c *call) error {
 	return nil
 }
 
+func callLookupName(c *call) error {
+	if c.Args[0] == 0 {
+		return nullPointer("service_name")
+	}
+	infoIn, err := infos.getOrNull(c.Args[1], "info")
+	if err != nil {
+		return err
+	}
+	failed := mpiLookupName(c.address(0).text(), infoIn, c.address(2))
+	if failed != nil {
+		return failed
+	}
+	return nil
+}
+
 func callOpenPort(c *call) error {
 	infoIn, err := infos.getOrNull(c.Args[0], "info")
 	if err != nil {
 		return err
 	}
 	failed := mpiOpenPort(infoIn, c.address(1))
+	if failed != nil {
+		return failed
+	}
+	return nil
+}
+
+func callPublishName(c *call) error {
+	if c.Args[0] == 0 {
+		return nullPointer("service_name")
+	}
+	infoIn, err := infos.getOrNull(c.Args[1], "info")
+	if err != nil {
+		return err
+	}
+	if c.Args[2] == 0 {
+		return nullPointer("port_name")
+	}
+	failed := mpiPublishName(c.address(0).text(), infoIn, c.address(2).text())
+	if failed != nil {
+		return failed
+	}
+	return nil
+}
+
+func callUnpublishName(c *call) error {
+	if c.Args[0] == 0 {
+		return nullPointer("service_name")
+	}
+	infoIn, err := infos.getOrNull(c.Args[1], "info")
+	if err != nil {
+		return err
+	}
+	if c.Args[2] == 0 {
+		return nullPointer("port_name")
+	}
+	failed := mpiUnpublishName(c.address(0).text(), infoIn, c.address(2).text())
 	if failed != nil {
 		return failed
 	}

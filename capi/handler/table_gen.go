@@ -23,6 +23,7 @@ var chapters = [...][]func(*call) error{
 	ioCalls[:],
 	toolCalls[:],
 	survivalCalls[:],
+	joinCalls[:],
 }
 
 const (
@@ -770,6 +771,7 @@ const (
 	stdMaxProcessorName        = 256
 	stdMaxStringtagLen         = 1024
 	stdMaxPsetNameLen          = 1024
+	stdXMaxTicket              = 512
 	stdBsendOverhead           = 512
 	stdErrLastcode             = 16383
 )
@@ -785,6 +787,7 @@ var limitConstants = constants{
 	{"MPI_MAX_PROCESSOR_NAME", stdMaxProcessorName, 128},
 	{"MPI_MAX_STRINGTAG_LEN", stdMaxStringtagLen, 256},
 	{"MPI_MAX_PSET_NAME_LEN", stdMaxPsetNameLen, 256},
+	{"MPIX_MAX_TICKET", stdXMaxTicket, 512},
 	{"MPI_BSEND_OVERHEAD", stdBsendOverhead, 96},
 	{"MPI_ERR_LASTCODE", stdErrLastcode, 0x3fffffff},
 }

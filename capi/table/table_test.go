@@ -1,6 +1,7 @@
 package table
 
 import (
+	"slices"
 	"strings"
 	"testing"
 )
@@ -12,7 +13,8 @@ func TestFunctionCounts(t *testing.T) {
 	}
 	// The standard's 662, the two large-count forms of its erratum, and MPICH's 38 more.
 	for abi, want := range map[ABI]int{Standard: 664, MPICH: 702} {
-		if got := len(loaded.Entries(abi)); got != want {
+		extension := func(e Entry) bool { return strings.HasPrefix(e.Symbol, "MPIX_") }
+		if got := len(slices.DeleteFunc(loaded.Entries(abi), extension)); got != want {
 			t.Errorf("ABI %d has %d functions, want %d", abi, got, want)
 		}
 	}

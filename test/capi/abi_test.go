@@ -99,8 +99,8 @@ func exports(t *testing.T, path string) (map[string]bool, string) {
 	return names, strings.Join(soname, "")
 }
 
-// Stems from an erratum of the standard that MPICH 5.0 predates.
-var newerThanMPICH = regexp.MustCompile(`^P?MPI_P(send|recv)_init_c$`)
+// An erratum of the standard that MPICH 5.0 predates, and extensions.
+var newerThanMPICH = regexp.MustCompile(`^P?MPI(_P(send|recv)_init_c$|X_)`)
 
 // C refuses a second declaration that differs from the first, so ours follow MPICH's.
 func TestPrototypesMatchMPICH(t *testing.T) {
