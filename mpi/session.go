@@ -99,10 +99,7 @@ func (s *Session) Close() error { return fault.In("Close", "", s.core.Close()) }
 // so that a large message to or from it is copied once instead of twice. The garbage
 // collector does not manage this memory: it stays valid until [Free], even after Close.
 func Alloc[T any](s *Session, n int) ([]T, error) {
-	t, err := datatype.Of[T]()
-	if err == nil && (n < 0 || n > (1<<62)/max(t.Size(), 1)) {
-		err = fault.New(fault.Count, "%d elements cannot be allocated", n)
-	}
+	t, err := allocatable[T](n)
 	if err != nil {
 		return nil, fault.In("Alloc", "", err)
 	}
@@ -111,6 +108,15 @@ func Alloc[T any](s *Session, n int) ([]T, error) {
 		return nil, fault.In("Alloc", "", err)
 	}
 	return unsafe.Slice((*T)(unsafe.Pointer(unsafe.SliceData(bytes))), n), nil
+}
+
+// allocatable returns the datatype of T, if there can be n of it.
+func allocatable[T any](n int) (*datatype.Type, error) {
+	t, err := datatype.Of[T]()
+	if err == nil && (n < 0 || n > (1<<62)/max(t.Size(), 1)) {
+		err = fault.New(fault.Count, "%d elements cannot be allocated", n)
+	}
+	return t, err
 }
 
 // Free releases a slice from [Alloc]. Using it afterwards crashes the program.

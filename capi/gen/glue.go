@@ -39,7 +39,7 @@ func (g *glue) try(variable, format string, args ...any) {
 func ownerIndex(f *table.Function) int {
 	return slices.IndexFunc(f.Params, func(p table.Param) bool {
 		switch p.Kind.Name {
-		case "Comm", "Session":
+		case "Comm", "Session", "Win":
 			return p.Passing == table.In || p.Passing == table.Freed
 		case "Errhandler":
 			return p.Passing == table.In

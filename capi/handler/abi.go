@@ -38,6 +38,7 @@ func chooseABI(mpich bool) {
 	errhandlers.prepare(5, errhandlerConstants, fault.Errhandler)
 	ops.prepare(6, opConstants, fault.Op)
 	infos.prepare(7, infoConstants, fault.Info)
+	wins.prepare(8, winConstants, fault.Win)
 	messages.prepare(10, messageConstants, fault.Request)
 	requests.prepare(11, requestConstants, fault.Request)
 	sessions.prepare(14, sessionConstants, fault.Session)
@@ -116,6 +117,7 @@ var (
 	orderValues        = enumeration{orderConstants, math.MaxInt, fault.Arg}
 	distributionValues = enumeration{distributionConstants, math.MaxInt, fault.Arg}
 	combinerValues     = enumeration{combinerConstants, math.MaxInt, fault.Arg}
+	lockValues         = enumeration{lockConstants, math.MaxInt, fault.Locktype}
 	typeclassValues    = enumeration{typeclassConstants, math.MaxInt, fault.Arg}
 )
 

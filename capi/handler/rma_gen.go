@@ -3,56 +3,921 @@
 package handler
 
 var rmaCalls = [...]func(*call) error{
-	unsupported, // Accumulate
-	unsupported, // Compare_and_swap
-	unsupported, // Fetch_and_op
-	unsupported, // Get
-	unsupported, // Get_accumulate
-	unsupported, // Put
-	unsupported, // Raccumulate
-	unsupported, // Rget
-	unsupported, // Rget_accumulate
-	unsupported, // Rput
+	callAccumulate,
+	callCompareAndSwap,
+	callFetchAndOp,
+	callGet,
+	callGetAccumulate,
+	callPut,
+	callRaccumulate,
+	callRget,
+	callRgetAccumulate,
+	callRput,
 	callWinAllocate,
 	callWinAllocateShared,
-	unsupported, // Win_attach
-	unsupported, // Win_call_errhandler
-	unsupported, // Win_complete
+	callWinAttach,
+	callWinCallErrhandler,
+	callWinComplete,
 	callWinCreate,
 	callWinCreateDynamic,
-	unsupported, // Win_delete_attr
-	unsupported, // Win_detach
-	unsupported, // Win_fence
-	unsupported, // Win_flush
-	unsupported, // Win_flush_all
-	unsupported, // Win_flush_local
-	unsupported, // Win_flush_local_all
-	unsupported, // Win_free
-	unsupported, // Win_get_attr
-	unsupported, // Win_get_errhandler
-	unsupported, // Win_get_group
-	unsupported, // Win_get_info
-	unsupported, // Win_get_name
-	unsupported, // Win_lock
-	unsupported, // Win_lock_all
-	unsupported, // Win_post
-	unsupported, // Win_set_attr
-	unsupported, // Win_set_errhandler
-	unsupported, // Win_set_info
-	unsupported, // Win_set_name
-	unsupported, // Win_shared_query
-	unsupported, // Win_start
-	unsupported, // Win_sync
-	unsupported, // Win_test
-	unsupported, // Win_unlock
-	unsupported, // Win_unlock_all
-	unsupported, // Win_wait
+	callWinDeleteAttr,
+	callWinDetach,
+	callWinFence,
+	callWinFlush,
+	callWinFlushAll,
+	callWinFlushLocal,
+	callWinFlushLocalAll,
+	callWinFree,
+	callWinGetAttr,
+	callWinGetErrhandler,
+	callWinGetGroup,
+	callWinGetInfo,
+	callWinGetName,
+	callWinLock,
+	callWinLockAll,
+	callWinPost,
+	callWinSetAttr,
+	callWinSetErrhandler,
+	callWinSetInfo,
+	callWinSetName,
+	callWinSharedQuery,
+	callWinStart,
+	callWinSync,
+	callWinTest,
+	callWinUnlock,
+	callWinUnlockAll,
+	callWinWait,
 }
 
-func callWinAllocate(c *call) error { return blame(comms.find(c.Args[3]), unsupported(c)) }
+func callAccumulate(c *call) error {
+	winIn, err := wins.get(c.Args[8], "win")
+	if err != nil {
+		return err
+	}
+	originAddrIn, err := c.address(0).buffer(false, "origin_addr")
+	if err != nil {
+		return blame(winIn, err)
+	}
+	originDatatypeIn, err := types.get(c.Args[2], "origin_datatype")
+	if err != nil {
+		return blame(winIn, err)
+	}
+	targetRankIn, err := destValues.in(c.Args[3], "target_rank")
+	if err != nil {
+		return blame(winIn, err)
+	}
+	targetDatatypeIn, err := types.get(c.Args[6], "target_datatype")
+	if err != nil {
+		return blame(winIn, err)
+	}
+	opIn, err := ops.get(c.Args[7], "op")
+	if err != nil {
+		return blame(winIn, err)
+	}
+	failed := mpiAccumulate(originAddrIn, c.Args[1], originDatatypeIn, targetRankIn, c.Args[4], c.Args[5], targetDatatypeIn, opIn, winIn)
+	if failed != nil {
+		return blame(winIn, failed)
+	}
+	return nil
+}
 
-func callWinAllocateShared(c *call) error { return blame(comms.find(c.Args[3]), unsupported(c)) }
+func callCompareAndSwap(c *call) error {
+	winIn, err := wins.get(c.Args[6], "win")
+	if err != nil {
+		return err
+	}
+	originAddrIn, err := c.address(0).buffer(false, "origin_addr")
+	if err != nil {
+		return blame(winIn, err)
+	}
+	compareAddrIn, err := c.address(1).buffer(false, "compare_addr")
+	if err != nil {
+		return blame(winIn, err)
+	}
+	resultAddrIn, err := c.address(2).buffer(false, "result_addr")
+	if err != nil {
+		return blame(winIn, err)
+	}
+	datatypeIn, err := types.get(c.Args[3], "datatype")
+	if err != nil {
+		return blame(winIn, err)
+	}
+	targetRankIn, err := destValues.in(c.Args[4], "target_rank")
+	if err != nil {
+		return blame(winIn, err)
+	}
+	failed := mpiCompareAndSwap(originAddrIn, compareAddrIn, resultAddrIn, datatypeIn, targetRankIn, c.Args[5], winIn)
+	if failed != nil {
+		return blame(winIn, failed)
+	}
+	return nil
+}
 
-func callWinCreate(c *call) error { return blame(comms.find(c.Args[4]), unsupported(c)) }
+func callFetchAndOp(c *call) error {
+	winIn, err := wins.get(c.Args[6], "win")
+	if err != nil {
+		return err
+	}
+	originAddrIn, err := c.address(0).buffer(false, "origin_addr")
+	if err != nil {
+		return blame(winIn, err)
+	}
+	resultAddrIn, err := c.address(1).buffer(false, "result_addr")
+	if err != nil {
+		return blame(winIn, err)
+	}
+	datatypeIn, err := types.get(c.Args[2], "datatype")
+	if err != nil {
+		return blame(winIn, err)
+	}
+	targetRankIn, err := destValues.in(c.Args[3], "target_rank")
+	if err != nil {
+		return blame(winIn, err)
+	}
+	opIn, err := ops.get(c.Args[5], "op")
+	if err != nil {
+		return blame(winIn, err)
+	}
+	failed := mpiFetchAndOp(originAddrIn, resultAddrIn, datatypeIn, targetRankIn, c.Args[4], opIn, winIn)
+	if failed != nil {
+		return blame(winIn, failed)
+	}
+	return nil
+}
 
-func callWinCreateDynamic(c *call) error { return blame(comms.find(c.Args[1]), unsupported(c)) }
+func callGet(c *call) error {
+	winIn, err := wins.get(c.Args[7], "win")
+	if err != nil {
+		return err
+	}
+	originAddrIn, err := c.address(0).buffer(false, "origin_addr")
+	if err != nil {
+		return blame(winIn, err)
+	}
+	originDatatypeIn, err := types.get(c.Args[2], "origin_datatype")
+	if err != nil {
+		return blame(winIn, err)
+	}
+	targetRankIn, err := destValues.in(c.Args[3], "target_rank")
+	if err != nil {
+		return blame(winIn, err)
+	}
+	targetDatatypeIn, err := types.get(c.Args[6], "target_datatype")
+	if err != nil {
+		return blame(winIn, err)
+	}
+	failed := mpiGet(originAddrIn, c.Args[1], originDatatypeIn, targetRankIn, c.Args[4], c.Args[5], targetDatatypeIn, winIn)
+	if failed != nil {
+		return blame(winIn, failed)
+	}
+	return nil
+}
+
+func callGetAccumulate(c *call) error {
+	winIn, err := wins.get(c.Args[11], "win")
+	if err != nil {
+		return err
+	}
+	originAddrIn, err := c.address(0).buffer(false, "origin_addr")
+	if err != nil {
+		return blame(winIn, err)
+	}
+	originDatatypeIn := types.find(c.Args[2])
+	resultAddrIn, err := c.address(3).buffer(false, "result_addr")
+	if err != nil {
+		return blame(winIn, err)
+	}
+	resultDatatypeIn, err := types.get(c.Args[5], "result_datatype")
+	if err != nil {
+		return blame(winIn, err)
+	}
+	targetRankIn, err := destValues.in(c.Args[6], "target_rank")
+	if err != nil {
+		return blame(winIn, err)
+	}
+	targetDatatypeIn, err := types.get(c.Args[9], "target_datatype")
+	if err != nil {
+		return blame(winIn, err)
+	}
+	opIn, err := ops.get(c.Args[10], "op")
+	if err != nil {
+		return blame(winIn, err)
+	}
+	failed := mpiGetAccumulate(originAddrIn, c.Args[1], originDatatypeIn, resultAddrIn, c.Args[4], resultDatatypeIn, targetRankIn, c.Args[7], c.Args[8], targetDatatypeIn, opIn, winIn)
+	if failed != nil {
+		return blame(winIn, failed)
+	}
+	return nil
+}
+
+func callPut(c *call) error {
+	winIn, err := wins.get(c.Args[7], "win")
+	if err != nil {
+		return err
+	}
+	originAddrIn, err := c.address(0).buffer(false, "origin_addr")
+	if err != nil {
+		return blame(winIn, err)
+	}
+	originDatatypeIn, err := types.get(c.Args[2], "origin_datatype")
+	if err != nil {
+		return blame(winIn, err)
+	}
+	targetRankIn, err := destValues.in(c.Args[3], "target_rank")
+	if err != nil {
+		return blame(winIn, err)
+	}
+	targetDatatypeIn, err := types.get(c.Args[6], "target_datatype")
+	if err != nil {
+		return blame(winIn, err)
+	}
+	failed := mpiPut(originAddrIn, c.Args[1], originDatatypeIn, targetRankIn, c.Args[4], c.Args[5], targetDatatypeIn, winIn)
+	if failed != nil {
+		return blame(winIn, failed)
+	}
+	return nil
+}
+
+func callRaccumulate(c *call) error {
+	winIn, err := wins.get(c.Args[8], "win")
+	if err != nil {
+		return err
+	}
+	originAddrIn, err := c.address(0).buffer(false, "origin_addr")
+	if err != nil {
+		return blame(winIn, err)
+	}
+	originDatatypeIn, err := types.get(c.Args[2], "origin_datatype")
+	if err != nil {
+		return blame(winIn, err)
+	}
+	targetRankIn, err := destValues.in(c.Args[3], "target_rank")
+	if err != nil {
+		return blame(winIn, err)
+	}
+	targetDatatypeIn, err := types.get(c.Args[6], "target_datatype")
+	if err != nil {
+		return blame(winIn, err)
+	}
+	opIn, err := ops.get(c.Args[7], "op")
+	if err != nil {
+		return blame(winIn, err)
+	}
+	if c.Args[9] == 0 {
+		return blame(winIn, nullPointer("request"))
+	}
+	requestOut, failed := mpiRaccumulate(originAddrIn, c.Args[1], originDatatypeIn, targetRankIn, c.Args[4], c.Args[5], targetDatatypeIn, opIn, winIn)
+	if failed != nil {
+		requests.write(c.address(9), requests.null)
+		return blame(winIn, failed)
+	}
+	requests.put(c.address(9), requestOut)
+	return nil
+}
+
+func callRget(c *call) error {
+	winIn, err := wins.get(c.Args[7], "win")
+	if err != nil {
+		return err
+	}
+	originAddrIn, err := c.address(0).buffer(false, "origin_addr")
+	if err != nil {
+		return blame(winIn, err)
+	}
+	originDatatypeIn, err := types.get(c.Args[2], "origin_datatype")
+	if err != nil {
+		return blame(winIn, err)
+	}
+	targetRankIn, err := destValues.in(c.Args[3], "target_rank")
+	if err != nil {
+		return blame(winIn, err)
+	}
+	targetDatatypeIn, err := types.get(c.Args[6], "target_datatype")
+	if err != nil {
+		return blame(winIn, err)
+	}
+	if c.Args[8] == 0 {
+		return blame(winIn, nullPointer("request"))
+	}
+	requestOut, failed := mpiRget(originAddrIn, c.Args[1], originDatatypeIn, targetRankIn, c.Args[4], c.Args[5], targetDatatypeIn, winIn)
+	if failed != nil {
+		requests.write(c.address(8), requests.null)
+		return blame(winIn, failed)
+	}
+	requests.put(c.address(8), requestOut)
+	return nil
+}
+
+func callRgetAccumulate(c *call) error {
+	winIn, err := wins.get(c.Args[11], "win")
+	if err != nil {
+		return err
+	}
+	originAddrIn, err := c.address(0).buffer(false, "origin_addr")
+	if err != nil {
+		return blame(winIn, err)
+	}
+	originDatatypeIn := types.find(c.Args[2])
+	resultAddrIn, err := c.address(3).buffer(false, "result_addr")
+	if err != nil {
+		return blame(winIn, err)
+	}
+	resultDatatypeIn, err := types.get(c.Args[5], "result_datatype")
+	if err != nil {
+		return blame(winIn, err)
+	}
+	targetRankIn, err := destValues.in(c.Args[6], "target_rank")
+	if err != nil {
+		return blame(winIn, err)
+	}
+	targetDatatypeIn, err := types.get(c.Args[9], "target_datatype")
+	if err != nil {
+		return blame(winIn, err)
+	}
+	opIn, err := ops.get(c.Args[10], "op")
+	if err != nil {
+		return blame(winIn, err)
+	}
+	if c.Args[12] == 0 {
+		return blame(winIn, nullPointer("request"))
+	}
+	requestOut, failed := mpiRgetAccumulate(originAddrIn, c.Args[1], originDatatypeIn, resultAddrIn, c.Args[4], resultDatatypeIn, targetRankIn, c.Args[7], c.Args[8], targetDatatypeIn, opIn, winIn)
+	if failed != nil {
+		requests.write(c.address(12), requests.null)
+		return blame(winIn, failed)
+	}
+	requests.put(c.address(12), requestOut)
+	return nil
+}
+
+func callRput(c *call) error {
+	winIn, err := wins.get(c.Args[7], "win")
+	if err != nil {
+		return err
+	}
+	originAddrIn, err := c.address(0).buffer(false, "origin_addr")
+	if err != nil {
+		return blame(winIn, err)
+	}
+	originDatatypeIn, err := types.get(c.Args[2], "origin_datatype")
+	if err != nil {
+		return blame(winIn, err)
+	}
+	targetRankIn, err := destValues.in(c.Args[3], "target_rank")
+	if err != nil {
+		return blame(winIn, err)
+	}
+	targetDatatypeIn, err := types.get(c.Args[6], "target_datatype")
+	if err != nil {
+		return blame(winIn, err)
+	}
+	if c.Args[8] == 0 {
+		return blame(winIn, nullPointer("request"))
+	}
+	requestOut, failed := mpiRput(originAddrIn, c.Args[1], originDatatypeIn, targetRankIn, c.Args[4], c.Args[5], targetDatatypeIn, winIn)
+	if failed != nil {
+		requests.write(c.address(8), requests.null)
+		return blame(winIn, failed)
+	}
+	requests.put(c.address(8), requestOut)
+	return nil
+}
+
+func callWinAllocate(c *call) error {
+	commIn, err := comms.get(c.Args[3], "comm")
+	if err != nil {
+		return err
+	}
+	infoIn, err := infos.getOrNull(c.Args[2], "info")
+	if err != nil {
+		return blame(commIn, err)
+	}
+	if c.Args[4] == 0 {
+		return blame(commIn, nullPointer("baseptr"))
+	}
+	if c.Args[5] == 0 {
+		return blame(commIn, nullPointer("win"))
+	}
+	baseptrOut, winOut, failed := mpiWinAllocate(c.Args[0], c.Args[1], infoIn, commIn)
+	if failed != nil {
+		wins.write(c.address(5), wins.null)
+		return blame(commIn, failed)
+	}
+	c.address(4).set(8, int(baseptrOut))
+	wins.put(c.address(5), winOut)
+	return nil
+}
+
+func callWinAllocateShared(c *call) error {
+	commIn, err := comms.get(c.Args[3], "comm")
+	if err != nil {
+		return err
+	}
+	infoIn, err := infos.getOrNull(c.Args[2], "info")
+	if err != nil {
+		return blame(commIn, err)
+	}
+	if c.Args[4] == 0 {
+		return blame(commIn, nullPointer("baseptr"))
+	}
+	if c.Args[5] == 0 {
+		return blame(commIn, nullPointer("win"))
+	}
+	baseptrOut, winOut, failed := mpiWinAllocateShared(c.Args[0], c.Args[1], infoIn, commIn)
+	if failed != nil {
+		wins.write(c.address(5), wins.null)
+		return blame(commIn, failed)
+	}
+	c.address(4).set(8, int(baseptrOut))
+	wins.put(c.address(5), winOut)
+	return nil
+}
+
+func callWinAttach(c *call) error {
+	winIn, err := wins.get(c.Args[0], "win")
+	if err != nil {
+		return err
+	}
+	failed := mpiWinAttach(winIn, c.address(1), c.Args[2])
+	if failed != nil {
+		return blame(winIn, failed)
+	}
+	return nil
+}
+
+func callWinCallErrhandler(c *call) error {
+	winIn, err := wins.get(c.Args[0], "win")
+	if err != nil {
+		return err
+	}
+	failed := mpiWinCallErrhandler(winIn, c.Args[1])
+	if failed != nil {
+		return blame(winIn, failed)
+	}
+	return nil
+}
+
+func callWinComplete(c *call) error {
+	winIn, err := wins.get(c.Args[0], "win")
+	if err != nil {
+		return err
+	}
+	failed := mpiWinComplete(winIn)
+	if failed != nil {
+		return blame(winIn, failed)
+	}
+	return nil
+}
+
+func callWinCreate(c *call) error {
+	commIn, err := comms.get(c.Args[4], "comm")
+	if err != nil {
+		return err
+	}
+	infoIn, err := infos.getOrNull(c.Args[3], "info")
+	if err != nil {
+		return blame(commIn, err)
+	}
+	if c.Args[5] == 0 {
+		return blame(commIn, nullPointer("win"))
+	}
+	winOut, failed := mpiWinCreate(c.address(0), c.Args[1], c.Args[2], infoIn, commIn)
+	if failed != nil {
+		wins.write(c.address(5), wins.null)
+		return blame(commIn, failed)
+	}
+	wins.put(c.address(5), winOut)
+	return nil
+}
+
+func callWinCreateDynamic(c *call) error {
+	commIn, err := comms.get(c.Args[1], "comm")
+	if err != nil {
+		return err
+	}
+	infoIn, err := infos.getOrNull(c.Args[0], "info")
+	if err != nil {
+		return blame(commIn, err)
+	}
+	if c.Args[2] == 0 {
+		return blame(commIn, nullPointer("win"))
+	}
+	winOut, failed := mpiWinCreateDynamic(infoIn, commIn)
+	if failed != nil {
+		wins.write(c.address(2), wins.null)
+		return blame(commIn, failed)
+	}
+	wins.put(c.address(2), winOut)
+	return nil
+}
+
+func callWinDeleteAttr(c *call) error {
+	winIn, err := wins.get(c.Args[0], "win")
+	if err != nil {
+		return err
+	}
+	failed := mpiWinDeleteAttr(winIn, c.Args[1])
+	if failed != nil {
+		return blame(winIn, failed)
+	}
+	return nil
+}
+
+func callWinDetach(c *call) error {
+	winIn, err := wins.get(c.Args[0], "win")
+	if err != nil {
+		return err
+	}
+	failed := mpiWinDetach(winIn, c.address(1))
+	if failed != nil {
+		return blame(winIn, failed)
+	}
+	return nil
+}
+
+func callWinFence(c *call) error {
+	winIn, err := wins.get(c.Args[1], "win")
+	if err != nil {
+		return err
+	}
+	failed := mpiWinFence(c.Args[0], winIn)
+	if failed != nil {
+		return blame(winIn, failed)
+	}
+	return nil
+}
+
+func callWinFlush(c *call) error {
+	winIn, err := wins.get(c.Args[1], "win")
+	if err != nil {
+		return err
+	}
+	rankIn, err := destValues.in(c.Args[0], "rank")
+	if err != nil {
+		return blame(winIn, err)
+	}
+	failed := mpiWinFlush(rankIn, winIn)
+	if failed != nil {
+		return blame(winIn, failed)
+	}
+	return nil
+}
+
+func callWinFlushAll(c *call) error {
+	winIn, err := wins.get(c.Args[0], "win")
+	if err != nil {
+		return err
+	}
+	failed := mpiWinFlushAll(winIn)
+	if failed != nil {
+		return blame(winIn, failed)
+	}
+	return nil
+}
+
+func callWinFlushLocal(c *call) error {
+	winIn, err := wins.get(c.Args[1], "win")
+	if err != nil {
+		return err
+	}
+	rankIn, err := destValues.in(c.Args[0], "rank")
+	if err != nil {
+		return blame(winIn, err)
+	}
+	failed := mpiWinFlush(rankIn, winIn)
+	if failed != nil {
+		return blame(winIn, failed)
+	}
+	return nil
+}
+
+func callWinFlushLocalAll(c *call) error {
+	winIn, err := wins.get(c.Args[0], "win")
+	if err != nil {
+		return err
+	}
+	failed := mpiWinFlushAll(winIn)
+	if failed != nil {
+		return blame(winIn, failed)
+	}
+	return nil
+}
+
+func callWinFree(c *call) error {
+	if c.Args[0] == 0 {
+		return nullPointer("win")
+	}
+	winIn, err := wins.getToFree(c.address(0).get(abi.handleWidth), "win")
+	if err != nil {
+		return err
+	}
+	failed := mpiWinFree(winIn)
+	if failed != nil {
+		return blame(winIn, failed)
+	}
+	wins.release(winIn)
+	wins.put(c.address(0), nil)
+	return nil
+}
+
+func callWinGetAttr(c *call) error {
+	winIn, err := wins.get(c.Args[0], "win")
+	if err != nil {
+		return err
+	}
+	if c.Args[3] == 0 {
+		return blame(winIn, nullPointer("flag"))
+	}
+	flagOut, failed := mpiWinGetAttr(winIn, c.Args[1], c.address(2))
+	if failed != nil {
+		return blame(winIn, failed)
+	}
+	c.address(3).setFlag(flagOut)
+	return nil
+}
+
+func callWinGetErrhandler(c *call) error {
+	winIn, err := wins.get(c.Args[0], "win")
+	if err != nil {
+		return err
+	}
+	if c.Args[1] == 0 {
+		return blame(winIn, nullPointer("errhandler"))
+	}
+	errhandlerOut, failed := mpiWinGetErrhandler(winIn)
+	if failed != nil {
+		errhandlers.write(c.address(1), errhandlers.null)
+		return blame(winIn, failed)
+	}
+	errhandlers.put(c.address(1), errhandlerOut)
+	return nil
+}
+
+func callWinGetGroup(c *call) error {
+	winIn, err := wins.get(c.Args[0], "win")
+	if err != nil {
+		return err
+	}
+	if c.Args[1] == 0 {
+		return blame(winIn, nullPointer("group"))
+	}
+	groupOut, failed := mpiWinGetGroup(winIn)
+	if failed != nil {
+		groups.write(c.address(1), groups.null)
+		return blame(winIn, failed)
+	}
+	groups.put(c.address(1), groupOut)
+	return nil
+}
+
+func callWinGetInfo(c *call) error {
+	winIn, err := wins.get(c.Args[0], "win")
+	if err != nil {
+		return err
+	}
+	if c.Args[1] == 0 {
+		return blame(winIn, nullPointer("info_used"))
+	}
+	infoUsedOut, failed := mpiWinGetInfo(winIn)
+	if failed != nil {
+		infos.write(c.address(1), infos.null)
+		return blame(winIn, failed)
+	}
+	infos.put(c.address(1), infoUsedOut)
+	return nil
+}
+
+func callWinGetName(c *call) error {
+	winIn, err := wins.getOrNull(c.Args[0], "win")
+	if err != nil {
+		return err
+	}
+	if c.Args[2] == 0 {
+		return blame(winIn, nullPointer("resultlen"))
+	}
+	resultlenOut, failed := mpiWinGetName(winIn, c.address(1))
+	if failed != nil {
+		return blame(winIn, failed)
+	}
+	c.address(2).set(4, resultlenOut)
+	return nil
+}
+
+func callWinLock(c *call) error {
+	winIn, err := wins.get(c.Args[3], "win")
+	if err != nil {
+		return err
+	}
+	lockTypeIn, err := lockValues.in(c.Args[0], "lock_type")
+	if err != nil {
+		return blame(winIn, err)
+	}
+	rankIn, err := destValues.in(c.Args[1], "rank")
+	if err != nil {
+		return blame(winIn, err)
+	}
+	failed := mpiWinLock(lockTypeIn, rankIn, c.Args[2], winIn)
+	if failed != nil {
+		return blame(winIn, failed)
+	}
+	return nil
+}
+
+func callWinLockAll(c *call) error {
+	winIn, err := wins.get(c.Args[1], "win")
+	if err != nil {
+		return err
+	}
+	failed := mpiWinLockAll(c.Args[0], winIn)
+	if failed != nil {
+		return blame(winIn, failed)
+	}
+	return nil
+}
+
+func callWinPost(c *call) error {
+	winIn, err := wins.get(c.Args[2], "win")
+	if err != nil {
+		return err
+	}
+	groupIn, err := groups.get(c.Args[0], "group")
+	if err != nil {
+		return blame(winIn, err)
+	}
+	failed := mpiWinPost(groupIn, c.Args[1], winIn)
+	if failed != nil {
+		return blame(winIn, failed)
+	}
+	return nil
+}
+
+func callWinSetAttr(c *call) error {
+	winIn, err := wins.get(c.Args[0], "win")
+	if err != nil {
+		return err
+	}
+	failed := mpiWinSetAttr(winIn, c.Args[1], c.address(2))
+	if failed != nil {
+		return blame(winIn, failed)
+	}
+	return nil
+}
+
+func callWinSetErrhandler(c *call) error {
+	winIn, err := wins.get(c.Args[0], "win")
+	if err != nil {
+		return err
+	}
+	errhandlerIn, err := errhandlers.get(c.Args[1], "errhandler")
+	if err != nil {
+		return blame(winIn, err)
+	}
+	failed := mpiWinSetErrhandler(winIn, errhandlerIn)
+	if failed != nil {
+		return blame(winIn, failed)
+	}
+	return nil
+}
+
+func callWinSetInfo(c *call) error {
+	winIn, err := wins.get(c.Args[0], "win")
+	if err != nil {
+		return err
+	}
+	infoIn, err := infos.getOrNull(c.Args[1], "info")
+	if err != nil {
+		return blame(winIn, err)
+	}
+	failed := mpiWinSetInfo(winIn, infoIn)
+	if failed != nil {
+		return blame(winIn, failed)
+	}
+	return nil
+}
+
+func callWinSetName(c *call) error {
+	winIn, err := wins.get(c.Args[0], "win")
+	if err != nil {
+		return err
+	}
+	if c.Args[1] == 0 {
+		return blame(winIn, nullPointer("win_name"))
+	}
+	failed := mpiWinSetName(winIn, c.address(1).text())
+	if failed != nil {
+		return blame(winIn, failed)
+	}
+	return nil
+}
+
+func callWinSharedQuery(c *call) error {
+	winIn, err := wins.get(c.Args[0], "win")
+	if err != nil {
+		return err
+	}
+	rankIn, err := destValues.in(c.Args[1], "rank")
+	if err != nil {
+		return blame(winIn, err)
+	}
+	if c.Args[2] == 0 {
+		return blame(winIn, nullPointer("size"))
+	}
+	if c.Args[3] == 0 {
+		return blame(winIn, nullPointer("disp_unit"))
+	}
+	if c.Args[4] == 0 {
+		return blame(winIn, nullPointer("baseptr"))
+	}
+	sizeOut, dispUnitOut, baseptrOut, failed := mpiWinSharedQuery(winIn, rankIn)
+	if failed != nil {
+		return blame(winIn, failed)
+	}
+	c.address(2).set(8, sizeOut)
+	c.address(3).set(c.countWidth(), dispUnitOut)
+	c.address(4).set(8, int(baseptrOut))
+	return nil
+}
+
+func callWinStart(c *call) error {
+	winIn, err := wins.get(c.Args[2], "win")
+	if err != nil {
+		return err
+	}
+	groupIn, err := groups.get(c.Args[0], "group")
+	if err != nil {
+		return blame(winIn, err)
+	}
+	failed := mpiWinStart(groupIn, c.Args[1], winIn)
+	if failed != nil {
+		return blame(winIn, failed)
+	}
+	return nil
+}
+
+func callWinSync(c *call) error {
+	winIn, err := wins.get(c.Args[0], "win")
+	if err != nil {
+		return err
+	}
+	failed := mpiWinSync(winIn)
+	if failed != nil {
+		return blame(winIn, failed)
+	}
+	return nil
+}
+
+func callWinTest(c *call) error {
+	winIn, err := wins.get(c.Args[0], "win")
+	if err != nil {
+		return err
+	}
+	if c.Args[1] == 0 {
+		return blame(winIn, nullPointer("flag"))
+	}
+	flagOut, failed := mpiWinTest(winIn)
+	if failed != nil {
+		return blame(winIn, failed)
+	}
+	c.address(1).setFlag(flagOut)
+	return nil
+}
+
+func callWinUnlock(c *call) error {
+	winIn, err := wins.get(c.Args[1], "win")
+	if err != nil {
+		return err
+	}
+	rankIn, err := destValues.in(c.Args[0], "rank")
+	if err != nil {
+		return blame(winIn, err)
+	}
+	failed := mpiWinUnlock(rankIn, winIn)
+	if failed != nil {
+		return blame(winIn, failed)
+	}
+	return nil
+}
+
+func callWinUnlockAll(c *call) error {
+	winIn, err := wins.get(c.Args[0], "win")
+	if err != nil {
+		return err
+	}
+	failed := mpiWinUnlockAll(winIn)
+	if failed != nil {
+		return blame(winIn, failed)
+	}
+	return nil
+}
+
+func callWinWait(c *call) error {
+	winIn, err := wins.get(c.Args[0], "win")
+	if err != nil {
+		return err
+	}
+	failed := mpiWinWait(winIn)
+	if failed != nil {
+		return blame(winIn, failed)
+	}
+	return nil
+}

@@ -82,7 +82,7 @@ var kinds = map[string]Kind{
 
 	"double":     {Family: Opaque, C: "double"},
 	"amode":      {Family: Opaque, C: "int"},
-	"assert":     {Family: Opaque, C: "int"},
+	"assert":     {Family: Number, C: "int"},
 	"f08_status": {Family: Opaque, C: "MPI_F08_status"},
 	"...":        {Family: Opaque, C: "..."},
 }

@@ -154,7 +154,7 @@ func (e *Engine) serve(rung bool) (busy, quiet bool) {
 		}
 	}
 	e.seen, e.wanted = e.polls, false
-	return len(e.parked)+len(e.backlog)+e.readyRuns+e.announced > 0, false
+	return len(e.parked)+len(e.backlog)+e.readyRuns+e.announced+len(e.services) > 0, false
 }
 
 // drive polls for as long as things happen, or until the program wants the engine.

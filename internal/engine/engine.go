@@ -86,6 +86,9 @@ type Engine struct {
 	guestBook
 	bans
 	agreements
+	services   []*Service
+	unanswered bool // one of them has work
+
 	interpreter
 	memory
 	scheduler

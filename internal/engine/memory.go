@@ -68,6 +68,10 @@ func (e *Engine) locate(p *peer, data []byte) address {
 	if len(e.owned) == 0 || !p.local || len(data) < directFrom {
 		return address{}
 	}
+	return e.find(data)
+}
+
+func (e *Engine) find(data []byte) address {
 	i, found := e.search(addressOf(data))
 	if !found {
 		i--

@@ -94,7 +94,7 @@ func (e *Engine) leave() {
 }
 
 func (e *Engine) rouse() {
-	if len(e.backlog) > 0 || e.readyRuns > 0 {
+	if len(e.backlog) > 0 || e.readyRuns > 0 || e.unanswered {
 		e.dormant = false
 		e.ring()
 	}
@@ -121,7 +121,7 @@ func (e *Engine) giveWay() {
 // always succeed that way do not starve the rest.
 func (e *Engine) mayLinger() bool {
 	e.polls++
-	return e.leader == nil && len(e.backlog)|e.readyRuns == 0 && e.polls%coldPolls != 0 && e.sharing < sureOfSharing
+	return e.leader == nil && len(e.backlog)|e.readyRuns == 0 && !e.unanswered && e.polls%coldPolls != 0 && e.sharing < sureOfSharing
 }
 
 // touch notes the use of a peer.
@@ -159,6 +159,9 @@ func (e *Engine) progress() bool {
 		return false
 	}
 	worked := e.poll()
+	if e.unanswered && e.answerAll() {
+		worked = true
+	}
 	return e.readyRuns > 0 && e.advanceRuns() || worked
 }
 

@@ -114,6 +114,9 @@ func (e *Engine) fill(p *peer, r *request, data []byte) {
 // hold keeps a message until its receive comes.
 func (e *Engine) hold(m *Message, p *peer, h transport.Header, size int) {
 	m.peer, m.source, m.size = p, h.Source, size
+	if e.divert(m, key{h.Context, p.id, h.Tag}) {
+		return
+	}
 	e.keep(m, key{h.Context, p.id, h.Tag})
 	if len(e.probes) > 0 {
 		e.wakeProbes(m.key())
@@ -224,7 +227,7 @@ func (e *Engine) offered(p *peer, h transport.Header, size int, o offer) {
 	m := e.newMessage(0)
 	m.isOffer, m.offer = true, o
 	e.hold(m, p, h, size)
-	if e.leaving {
+	if e.leaving && e.last == m {
 		e.refuse(m)
 	}
 }

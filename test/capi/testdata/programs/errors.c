@@ -9,7 +9,6 @@ static void bad_arguments(void)
 	int data[4] = {1, 2, 3, 4}, in[2] = {0, -1};
 	MPI_Datatype pair;
 	MPI_Comm world = WORLD;
-	MPI_Win window;
 	MPI_File file;
 
 	FAILS(MPI_Send(data, 1, MPI_INT, 99, 0, WORLD), MPI_ERR_RANK, "MPI_Send on MPI_COMM_WORLD: invalid rank: rank 99");
@@ -43,7 +42,6 @@ static void bad_arguments(void)
 
 	CHECK(MPI_T_cvar_get_num(in) == MPI_T_ERR_NOT_INITIALIZED && MPI_T_init_thread(MPI_THREAD_SINGLE, in) == MPI_SUCCESS);
 	CHECK(MPI_T_cvar_get_index("none", in) == MPI_T_ERR_INVALID_NAME && MPI_T_finalize() == MPI_SUCCESS);
-	CHECK(MPI_Win_create_dynamic(MPI_INFO_NULL, WORLD, &window) == MPI_ERR_UNSUPPORTED_OPERATION);
 	CHECK(MPI_File_open(WORLD, "none", MPI_MODE_RDONLY, MPI_INFO_NULL, &file) == MPI_ERR_UNSUPPORTED_OPERATION);
 }
 
