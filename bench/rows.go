@@ -79,6 +79,17 @@ func table() []row {
 			row{kind: "pingpong", size: 4 * m, target: 1.1},
 			row{kind: "stream", size: 8, target: 5}),
 		networkRows(),
+		in("window", 2,
+			row{kind: "put", size: 8, target: 1.25, tiny: true},
+			row{kind: "get", size: 8, target: 1.25, tiny: true},
+			row{kind: "fetch", target: 1.25, tiny: true},
+			row{kind: "put", size: m, target: 1.1},
+			row{kind: "get", size: m, target: 1.1}),
+		in("window-tcp", 2,
+			row{kind: "put", size: 8, target: 1.2},
+			row{kind: "get", size: 8, target: 1.2},
+			row{kind: "fetch", target: 1.2},
+			row{kind: "put", size: m, target: 1.2}),
 		in("datatype", 2,
 			row{kind: "strided", size: 256 * k, target: 1.5},
 			row{kind: "indexed", size: 256 * k, target: 1.5}),
@@ -111,7 +122,7 @@ func (r row) argument() string {
 func (r row) name() string { return fmt.Sprintf("%s/%d/%s", r.group, r.ranks, r.argument()) }
 
 func (r row) job() peer.Job {
-	job := peer.Job{Ranks: r.ranks, TCP: r.group == "tcp"}
+	job := peer.Job{Ranks: r.ranks, TCP: strings.HasSuffix(r.group, "tcp")}
 	if r.kind == "threads" {
 		job.Threads = 4
 	}

@@ -71,6 +71,8 @@ struct trial {
     int *places;       /* where they lie, for a derived datatype */
     MPI_Datatype type; /* set if places is */
     MPI_Request *requests;
+    void **exposed; /* send or recv, if that is rank 1's part of window */
+    MPI_Win window;
 };
 
 /* The senders that are no rank. */
@@ -265,6 +267,70 @@ static void open_reverse(struct trial *t) {
     use_one_way(t, messages);
     t->requests = allocate(messages * sizeof *t->requests);
     t->loop = reverse;
+}
+
+/* ---- One-sided: rank 0 is the origin, and completes each access ---- */
+
+/* expose puts a window, locked until the trial ends, in the place of a buffer of rank 1's. */
+static void expose(struct trial *t, void **buffer) {
+    void *part;
+    MPI_Win_allocate(t->size, 1, MPI_INFO_NULL, MPI_COMM_WORLD, &part, &t->window);
+    MPI_Win_lock_all(0, t->window);
+    memset(part, 0, t->size);
+    MPI_Win_sync(t->window);
+    t->exposed = buffer;
+    if (rank == 1) {
+        free(*buffer);
+        *buffer = part;
+    }
+}
+
+static void put(struct trial *t, long turns) {
+    for (uint64_t v = t->tick; v < t->tick + turns && rank == 0; v++) {
+        stamp(t->send, t->size, v);
+        MPI_Put(t->send, t->size, MPI_BYTE, 1, 0, t->size, MPI_BYTE, t->window);
+        MPI_Win_flush(1, t->window);
+    }
+}
+
+static void check_put(struct trial *t) {
+    check_blocks(t);
+    expect(rank == 0 || stamped(t->recv, t->size, t->tick - 1));
+}
+
+static void open_put(struct trial *t) {
+    use_blocks(t, rank == 0, rank == 1, 0);
+    expose(t, &t->recv);
+    t->loop = put, t->check = check_put;
+}
+
+static void get(struct trial *t, long turns) {
+    while (turns-- && rank == 0) {
+        stamp(t->recv, t->size, 1);
+        MPI_Get(t->recv, t->size, MPI_BYTE, 1, 0, t->size, MPI_BYTE, t->window);
+        MPI_Win_flush(1, t->window);
+        expect(stamped(t->recv, t->size, 0));
+    }
+}
+
+static void open_get(struct trial *t) {
+    use_blocks(t, rank == 1, rank == 0, 1);
+    expose(t, &t->send);
+    t->loop = get;
+}
+
+static void fetch(struct trial *t, long turns) {
+    for (uint64_t v = t->tick, one = 1, old; v < t->tick + turns && rank == 0; v++) {
+        MPI_Fetch_and_op(&one, &old, MPI_UINT64_T, 1, 0, MPI_SUM, t->window);
+        MPI_Win_flush(1, t->window);
+        expect(old == v);
+    }
+}
+
+static void open_fetch(struct trial *t) {
+    t->size = 8;
+    expose(t, &t->recv);
+    t->loop = fetch;
 }
 
 /* ---- Derived datatypes ---- */
@@ -529,6 +595,12 @@ static double measure(struct trial *t, double budget) {
 }
 
 static void close_trial(struct trial *t) {
+    if (t->exposed) {
+        MPI_Win_unlock_all(t->window);
+        MPI_Win_free(&t->window);
+        if (rank == 1)
+            *t->exposed = NULL;
+    }
     if (t->from_mpi) {
         MPI_Free_mem(t->send);
         MPI_Free_mem(t->recv);
@@ -583,6 +655,7 @@ static const struct kind {
     bool pair; /* needs exactly two ranks */
 } kinds[] = {
     {"pingpong", open_pingpong, true}, {"alloc", open_alloc, true},     {"stream", open_stream, true},
+    {"put", open_put, true},           {"get", open_get, true},         {"fetch", open_fetch, true},
     {"threads", open_threads, true},   {"reverse", open_reverse, true}, {"strided", open_strided, true},
     {"indexed", open_indexed, true},   {"barrier", open_barrier},       {"allreduce", open_allreduce},
     {"bcast", open_bcast},             {"alltoall", open_alltoall},     {"split", open_split},

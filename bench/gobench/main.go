@@ -99,6 +99,9 @@ func kinds() map[string]kind {
 	return map[string]kind{
 		"pingpong":      {(*trial).openPingpong, true},
 		"alloc":         {(*trial).openAlloc, true},
+		"put":           {(*trial).openPut, true},
+		"get":           {(*trial).openGet, true},
+		"fetch":         {(*trial).openFetch, true},
 		"stream":        {(*trial).openStream, true},
 		"threads":       {(*trial).openThreads, true},
 		"reverse":       {(*trial).openReverse, true},

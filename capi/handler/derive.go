@@ -69,13 +69,17 @@ func mpiCommSplitType(c *Comm, splitType, key int, in *Info) (*Comm, error) {
 	color := comm.Undefined
 	switch splitType {
 	case stdUndefined:
-	case stdCommTypeShared, stdCommTypeHwUnguided:
+	case stdCommTypeShared:
+		color = derive.MemoryColor(c.Comm)
+	case stdCommTypeHwUnguided:
 		color = derive.HostColor(c.Comm)
 	case stdCommTypeHwGuided, stdCommTypeResourceGuided:
 		resource, _ := in.hints().Get(resourceKey)
 		set, _ := in.hints().Get("mpi_pset_name")
 		switch bySet := splitType == stdCommTypeResourceGuided; {
-		case resource == sharedMemory || strings.EqualFold(strings.TrimPrefix(resource, "hwloc://"), "machine"):
+		case resource == sharedMemory:
+			color = derive.MemoryColor(c.Comm)
+		case strings.EqualFold(strings.TrimPrefix(resource, "hwloc://"), "machine"):
 			color = derive.HostColor(c.Comm)
 		case bySet && strings.EqualFold(set, "mpi://WORLD"):
 			color = 0

@@ -102,3 +102,17 @@ func HostColor(c *comm.Comm) int {
 	}
 	return c.Host(c.Engine.Self)
 }
+
+// MemoryColor returns the color that brings together the ranks that can share memory.
+// The two groups of an intercommunicator have no rank numbers in common, and go by host.
+func MemoryColor(c *comm.Comm) int {
+	if c.Remote != nil {
+		return HostColor(c)
+	}
+	for rank := range c.Size() {
+		if c.Engine.Local.Reaches(c.Local.Peer(rank)) {
+			return rank
+		}
+	}
+	return c.Rank()
+}

@@ -55,8 +55,11 @@ static int split_size(int type, const char *key, const char *value)
 
 static void splits(void)
 {
-	CHECK(split_size(rank ? MPI_COMM_TYPE_SHARED : MPI_UNDEFINED, "k", "v") == (rank ? size - 1 : 0));
-	CHECK(split_size(MPI_COMM_TYPE_HW_GUIDED, "mpi_hw_resource_type", "mpi_shared_memory") == size);
+	const char *transport = getenv("TUTTI_TRANSPORT");
+	int apart = transport && !strcmp(transport, "tcp");
+
+	CHECK(split_size(rank ? MPI_COMM_TYPE_SHARED : MPI_UNDEFINED, "k", "v") == (!rank ? 0 : apart ? 1 : size - 1));
+	CHECK(split_size(MPI_COMM_TYPE_HW_GUIDED, "mpi_hw_resource_type", "mpi_shared_memory") == (apart ? 1 : size));
 	CHECK(split_size(MPI_COMM_TYPE_HW_GUIDED, "mpi_hw_resource_type", "unheard of") == 0);
 	CHECK(split_size(MPI_COMM_TYPE_RESOURCE_GUIDED, "mpi_pset_name", "mpi://SELF") == 1);
 	CHECK(split_size(MPI_COMM_TYPE_HW_UNGUIDED, "k", "v") == 0);
