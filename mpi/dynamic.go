@@ -74,6 +74,10 @@ func (c *Comm) Spawn(ctx context.Context, root int, programs ...Program) (*Comm,
 	return c.made("Spawn", core, err)
 }
 
+// UniverseSize returns how many processes, this world's among them, the launcher has room
+// for, or 0 if it does not say.
+func (s *Session) UniverseSize() int { return s.core.Desk.Universe() }
+
 // Parent returns the intercommunicator to the group that has spawned this world, or nil.
 func (s *Session) Parent() *Comm { return s.world.wrap(s.core.Parent) }
 

@@ -77,6 +77,9 @@ func rollCall(ctx context.Context, c *mpi.Comm) error {
 	for i := range in {
 		err = errors.Join(err, expect("a block", in[i], 100*i+c.Rank()))
 	}
+	large := make([]int, 1<<17)
+	large[len(large)-1] = c.Rank()
+	err = errors.Join(err, mpi.Bcast(ctx, c, large, c.Size()-1), expect("the broadcast", large[len(large)-1], c.Size()-1))
 	return errors.Join(err, expect("the sum", got(mpi.AllreduceValue(ctx, c, 1, mpi.Sum)), c.Size()))
 }
 

@@ -54,6 +54,27 @@ func TestRevokeEndsEveryKindOfWait(t *testing.T) {
 	}
 }
 
+func TestRevokeEndsConstructors(t *testing.T) {
+	mpitest.Run(t, 4, func(ctx context.Context, world *mpi.Comm) error {
+		rank := world.Rank()
+		bridge := got(world.Dup())
+		both := got(got(world.Split(ctx, rank%2, 0)).Intercomm(ctx, 0, world, 1-rank%2, 0))
+		var err error
+		switch rank {
+		case 0:
+			time.Sleep(20 * time.Millisecond)
+			return errors.Join(bridge.Revoke(), both.Revoke(), world.Barrier(ctx))
+		case 1:
+			_, err = both.Merge(ctx, false)
+		case 2:
+			_, err = bridge.CreateGroup(ctx, bridge.Group(), 0)
+		case 3:
+			_, err = world.Session().Self().Intercomm(ctx, 0, bridge, 0, 1)
+		}
+		return errors.Join(wantError(err, mpi.ErrRevoked), world.Barrier(ctx))
+	})
+}
+
 // Only the last two ranks use the communicator, and the revoker has no shortcut to either.
 func TestRevokeGetsPastRanksThatIgnoreIt(t *testing.T) {
 	for _, leaves := range []bool{false, true} {

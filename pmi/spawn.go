@@ -172,6 +172,18 @@ func (c *Client) Spawn(ctx context.Context, s Spawn) error {
 	return err
 }
 
+// Universe returns how many processes the launcher has room for, or 0 if it does not say.
+func (c *Client) Universe(ctx context.Context) int {
+	key := "size"
+	request, want := newMessage("get_universe_size"), "universe_size"
+	if c.framed {
+		key, request, want = "value", newMessage("info-getjobattr", "key", "universeSize"), "info-getjobattr-response"
+	}
+	reply, _ := c.call(ctx, request, want) // a failure has no number
+	size, _ := reply.number(key)
+	return max(size, 0)
+}
+
 // serveSpawn1 takes a block of a PMI-1 request, and answers the last.
 func (s *Server) serveSpawn1(c *Conn, block string) error {
 	if !c.inSession() {

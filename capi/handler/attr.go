@@ -12,7 +12,7 @@ var keys attr.Keys
 
 // worldAttributes holds the predefined attributes, which the program reads through pointers.
 var worldAttributes struct {
-	tagUB, host, io, wtimeIsGlobal, appnum, lastUsedCode int32
+	tagUB, host, io, wtimeIsGlobal, appnum, lastUsedCode, universe int32
 }
 
 // predefinedAttribute returns nil for an attribute that is not set.
@@ -28,6 +28,8 @@ func predefinedAttribute(std int) *int32 {
 		return &a.wtimeIsGlobal
 	case std == stdAppnum && a.appnum >= 0:
 		return &a.appnum
+	case std == stdUniverseSize:
+		return universeSize()
 	case std == stdLastusedcode:
 		return &a.lastUsedCode
 	}

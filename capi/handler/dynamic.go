@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"path/filepath"
 	"strconv"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -26,6 +27,18 @@ func defineParent(core *comm.Comm) {
 }
 
 func mpiCommGetParent() (*Comm, error) { return parent.Load(), nil }
+
+// universeSize returns the attribute, or nil if it is not set. Few programs want it, so the
+// launcher is asked only then.
+var universeSize = sync.OnceValue(func() *int32 {
+	if core := process.core.Load(); core != nil {
+		worldAttributes.universe = int32(core.Desk.Universe())
+	}
+	if worldAttributes.universe == 0 {
+		return nil
+	}
+	return &worldAttributes.universe
+})
 
 // mpiCommDisconnect waits for the other ranks too, so that none leaves before the
 // messages that it sent have been received.

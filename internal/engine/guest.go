@@ -5,6 +5,7 @@ import (
 	"math"
 	"sync/atomic"
 
+	"github.com/tutti-mpi/tutti/internal/group"
 	"github.com/tutti-mpi/tutti/internal/transport"
 )
 
@@ -31,6 +32,16 @@ type guestBook struct {
 
 // HasGuests reports whether any peer is of another world. It needs no lock.
 func (e *Engine) HasGuests() bool { return e.hasGuests.Load() }
+
+// InWorld reports whether all of a group are ranks of this world. It needs no lock.
+func (e *Engine) InWorld(g *group.Group) bool {
+	for rank := 0; e.HasGuests() && rank < g.Size(); rank++ {
+		if g.Peer(rank) >= e.Size {
+			return false
+		}
+	}
+	return true
+}
 
 // Identify returns the name of a peer.
 func (e *Engine) Identify(peer int) Name {

@@ -20,7 +20,11 @@ func (e *Engine) multicastStep(x *run, s *plan.Step) bool {
 	switch s.Action {
 	case plan.Propose:
 		x.kernel, _ = reduce.Min.For(datatype.Int64) // it is defined
-		x.transfer = e.Multicast.Propose(multicast.Proposal{
+		station := e.Multicast
+		if !e.InWorld(x.channel.Peers) { // datagrams are sealed with the secret of one world
+			station = nil
+		}
+		x.transfer = station.Propose(multicast.Proposal{
 			Channel: x.channel.ID, Buffer: x.bytes(&s.To), Receivers: s.Stride, Number: s.N, Neighbour: x.channel.Peers.Peer(s.Peer),
 			Forced: slices.Contains(e.Algorithms, "multicast") || slices.Contains(e.Algorithms, x.shape.Kind.String()+".multicast"),
 		}, terms)

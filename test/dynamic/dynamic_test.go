@@ -4,6 +4,7 @@ package dynamic_test
 import (
 	"bufio"
 	"context"
+	"io"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -77,7 +78,7 @@ func TestSpawn(t *testing.T) {
 	for _, flags := range []string{"", "-n 1", "-n 3", "-n 3 -launcher fork -hosts a:2,b:2"} {
 		passes(t, run(t, flags, "parent"))
 	}
-	passes(t, with(run(t, "-n 2", "parent"), "TUTTI_TRANSPORT=tcp", "TUTTI_ENCRYPT=1"))
+	passes(t, with(run(t, "-n 2 -usize 9", "parent"), "WANT_UNIVERSE=9", "TUTTI_TRANSPORT=tcp", "TUTTI_ENCRYPT=1"))
 	expect(t, with(run(t, "-n 2", "parent"), "TUTTI_TRANSPORT=shm"), 1, "TUTTI_TRANSPORT does not allow")
 	expect(t, with(run(t, "", "parent"), "PATH=/nowhere"), 1, "needs the tutti command")
 }
@@ -85,9 +86,15 @@ func TestSpawn(t *testing.T) {
 func TestSpawnUnderHydra(t *testing.T) {
 	for _, name := range []peer.Name{peer.Debian, peer.MPICH} {
 		t.Run(string(name), func(t *testing.T) {
-			passes(t, with(peer.Need(t, name).Command(bounded(t), peer.Job{Ranks: 2}, program(t), "parent"), "TUTTI_INTERFACE=lo"))
+			passes(t, with(peer.Need(t, name).Command(bounded(t), peer.Job{Ranks: 2}, program(t), "parent"), "WANT_UNIVERSE=0", "TUTTI_INTERFACE=lo"))
 		})
 	}
+}
+
+func TestMPICHSpawnsUnderOurLauncher(t *testing.T) {
+	mpich := peer.Need(t, peer.MPICH)
+	cmd := peer.Launcher(bounded(t), tutti(t), "run", "-n", "2", mpich.Program(t, "testdata/spawn.c"))
+	expect(t, with(cmd, mpich.Env(peer.Job{Ranks: 4})...), 0, "the children's sum is 3")
 }
 
 func TestRefusedSpawnLeavesTheJobAlone(t *testing.T) {
@@ -106,8 +113,8 @@ func TestSpawnedProcessesShareTheJobsFate(t *testing.T) {
 	expect(t, run(t, "-n 1 -timeout 1", "start", "hang"), 124, "ran out of time")
 }
 
-// serve starts a server, and returns the name of its port and a wait for its good end.
-func serve(t *testing.T, cmd *exec.Cmd) (port string, wait func()) {
+// begin starts a command, and returns its first line and a wait for the others.
+func begin(t *testing.T, cmd *exec.Cmd) (first string, rest func() (string, error)) {
 	t.Helper()
 	out, err := cmd.StdoutPipe()
 	if cmd.Stderr = t.Output(); err == nil {
@@ -117,10 +124,18 @@ func serve(t *testing.T, cmd *exec.Cmd) (port string, wait func()) {
 		t.Fatal(err)
 	}
 	lines := bufio.NewReader(out)
-	port, _ = lines.ReadString('\n')
+	first, _ = lines.ReadString('\n')
+	return first, func() (string, error) {
+		others, _ := io.ReadAll(lines)
+		return string(others), cmd.Wait()
+	}
+}
+
+// serve starts a server, and returns the name of its port and a wait for its good end.
+func serve(t *testing.T, cmd *exec.Cmd) (port string, wait func()) {
+	port, rest := begin(t, cmd)
 	return port, func() {
-		last, _ := lines.ReadString('\n')
-		if err := cmd.Wait(); err != nil || last != "passed\n" {
+		if last, err := rest(); err != nil || last != "passed\n" {
 			t.Errorf("the server ended with %q: %v", last, err)
 		}
 	}
@@ -176,5 +191,13 @@ func TestSeveralHosts(t *testing.T) {
 	})
 	t.Run("survival", func(t *testing.T) {
 		survived(t, expect(t, runOn(t, c, tutti(t), "-survive -hosts n1:3,n2:3,n3:2", "survive", "5"), 0))
+	})
+	t.Run("a host is cut off", func(t *testing.T) {
+		cmd := with(runOn(t, c, tutti(t), "-survive -host-timeout 2 -hosts n1:2,n2:2,n3", "outlast"), "TUTTI_PEER_TIMEOUT=2")
+		started, rest := begin(t, cmd)
+		c.Run(cluster.Head, "ip link set n3 down")
+		if out, err := rest(); started != "started\n" || out != strings.Repeat("one of 4\n", 4) || err != nil {
+			t.Errorf("%v\n%s%s", err, started, out)
+		}
 	})
 }

@@ -102,19 +102,9 @@ func (p *Process) sharesMemory(g *group.Group) bool {
 	return true
 }
 
-// InWorld reports whether all of a group are ranks of this process's world.
-func (p *Process) InWorld(g *group.Group) bool {
-	for rank := 0; p.Engine.HasGuests() && rank < g.Size(); rank++ {
-		if g.Peer(rank) >= p.Engine.Size {
-			return false
-		}
-	}
-	return true
-}
-
 // Fingerprint returns a hash of a group that is the same at all its members, whatever their worlds.
 func (p *Process) Fingerprint(g *group.Group) uint64 {
-	if p.InWorld(g) {
+	if p.Engine.InWorld(g) {
 		return g.Fingerprint()
 	}
 	var hash ID

@@ -13,6 +13,13 @@ func (c *Comm) Revoke() error {
 	return c.Engine.Revoke(&c.Collectives)
 }
 
+// Serve makes a new, private communicator fail when its master is revoked, unless that is nil.
+func (c *Comm) Serve(master *Comm) {
+	if master != nil {
+		c.messages.Whole, c.Collectives.Whole = &master.Collectives, &master.Collectives
+	}
+}
+
 // Revoked reports whether this rank has heard of a Revoke.
 func (c *Comm) Revoked() bool { return c.Engine.Revoked(&c.Collectives) }
 

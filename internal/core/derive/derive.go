@@ -58,12 +58,12 @@ func CreateGroup(ctx context.Context, c *comm.Comm, g *group.Group, tag int) (*c
 	if err := firstError(checkIntra(c), checkSubgroup(c, g), checkTag(tag)); err != nil {
 		return nil, err
 	}
-	return convene(ctx, c.Process, g, c.ID().With(subgroupCalls).With(uint64(tag)))
+	return convene(ctx, c.Process, c, g, c.ID().With(subgroupCalls).With(uint64(tag)))
 }
 
 // FromGroup returns a communicator of g that has no parent. The members of g call it.
 func FromGroup(ctx context.Context, p *comm.Process, g *group.Group, tag string) (*comm.Comm, error) {
-	return convene(ctx, p, g, idOfTag(tag).With(subgroupCalls))
+	return convene(ctx, p, nil, g, idOfTag(tag).With(subgroupCalls))
 }
 
 // These keep the ids of meeting places apart from those that NextID counts out.
@@ -81,12 +81,13 @@ func idOfTag(tag string) comm.ID {
 
 // convene makes a communicator for ranks that share no count of their calls. The first of
 // them draws an id, and tells the others at a meeting place that later calls may use again.
-func convene(ctx context.Context, p *comm.Process, g *group.Group, place comm.ID) (*comm.Comm, error) {
+func convene(ctx context.Context, p *comm.Process, parent *comm.Comm, g *group.Group, place comm.ID) (*comm.Comm, error) {
 	if g.Rank(p.Engine.Self) < 0 {
 		return nil, nil
 	}
-	id := []int{int(rand.Uint64())}
-	if err := bcast(ctx, meeting(p, place, g), id, 0); err != nil {
+	id, all := []int{int(rand.Uint64())}, meeting(p, place, g)
+	all.Serve(parent)
+	if err := bcast(ctx, all, id, 0); err != nil {
 		return nil, err
 	}
 	return comm.New(p, comm.ID(id[0]), "subset", g, nil), nil

@@ -49,7 +49,7 @@ func Merge(ctx context.Context, c *comm.Comm, high bool) (*comm.Comm, error) {
 // communicator. Only the leader uses bridge, of which the remote leader is a rank; no receive
 // on bridge can see their messages.
 func Intercomm(ctx context.Context, local *comm.Comm, leader int, bridge *comm.Comm, remoteLeader, tag int) (*comm.Comm, error) {
-	return connect(ctx, local, leader, func() (comm.ID, int, error) {
+	return connect(ctx, local, bridge, leader, func() (comm.ID, int, error) {
 		if bridge == nil || bridge.Process != local.Process {
 			return 0, 0, fault.New(fault.Comm, "the leader needs a communicator of the same session that reaches the remote leader")
 		}
@@ -71,7 +71,7 @@ func IntercommFromGroups(ctx context.Context, p *comm.Process, local *group.Grou
 		return nil, nil
 	}
 	place := idOfTag(tag).With(leaderCalls)
-	return connect(ctx, meeting(p, place.With(uint64(leader)), local), leader, func() (comm.ID, int, error) {
+	return connect(ctx, meeting(p, place.With(uint64(leader)), local), nil, leader, func() (comm.ID, int, error) {
 		if err := checkRank("remote leader", remoteLeader, remote.Size()); err != nil {
 			return 0, 0, err
 		}
@@ -81,12 +81,12 @@ func IntercommFromGroups(ctx context.Context, p *comm.Process, local *group.Grou
 
 // connect has the leader call find for the peer that leads the remote group, and for where
 // to meet it.
-func connect(ctx context.Context, local *comm.Comm, leader int, find func() (place comm.ID, peer int, err error)) (*comm.Comm, error) {
+func connect(ctx context.Context, local, bridge *comm.Comm, leader int, find func() (place comm.ID, peer int, err error)) (*comm.Comm, error) {
 	return Across(ctx, local, leader, func() (Line, error) {
 		place, peer, err := find()
 		if err != nil {
 			return Line{}, err
 		}
-		return lineTo(local, place, peer)
+		return lineTo(local, bridge, place, peer)
 	})
 }

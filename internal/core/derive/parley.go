@@ -104,7 +104,7 @@ type head struct {
 const openingSize = 8 + 8 + 1 + 1
 
 func newOpening(local *comm.Comm, far bool) opening {
-	o := opening{head: head{rand.Uint64(), local.Engine.World, !local.InWorld(local.Local), far || local.Guests.Wide()}}
+	o := opening{head: head{rand.Uint64(), local.Engine.World, !local.Engine.InWorld(local.Local), far || local.Guests.Wide()}}
 	for rank := 0; !o.Mixed && rank < local.Size(); rank++ {
 		o.ranks = append(o.ranks, local.Local.Peer(rank))
 	}
@@ -225,8 +225,9 @@ func (p *parley) collect(ctx context.Context, wide bool) (cards []byte) {
 	return cards
 }
 
-// lineTo returns a line to a peer that this process reaches already.
-func lineTo(local *comm.Comm, place comm.ID, peer int) (Line, error) {
+// lineTo returns a line to a peer that this process reaches already, by way of a bridge
+// unless that is nil.
+func lineTo(local, bridge *comm.Comm, place comm.ID, peer int) (Line, error) {
 	if rank := local.Local.Rank(peer); rank >= 0 {
 		return Line{}, fault.New(fault.Rank, "the remote leader is rank %d of the local group", rank)
 	}
@@ -236,6 +237,7 @@ func lineTo(local *comm.Comm, place comm.ID, peer int) (Line, error) {
 		slices.Reverse(ends)
 	}
 	pair := meeting(local.Process, place, group.Of(ends))
+	pair.Serve(bridge)
 	other := 1 - pair.Rank()
 	return Line{Swap: func(ctx context.Context, out []byte) ([]byte, error) {
 		sending, err := pair.Isend(bytesOf(out), other, 0, engine.Standard)

@@ -29,6 +29,7 @@ func (p *poll) take(ctx context.Context, c *comm.Comm, mine choice) (local, remo
 	n, all := c.Size(), c
 	if c.Remote != nil {
 		all = meeting(c.Process, c.NextID(), c.Members())
+		all.Serve(c)
 	}
 	p.choices = slices.Grow(p.choices[:0], all.Size())[:all.Size()]
 	p.choices[all.Rank()] = mine
@@ -97,7 +98,7 @@ func checkColors(who string, choices []choice) error {
 
 // HostColor returns the color with which Split brings together the ranks of each host.
 func HostColor(c *comm.Comm) int {
-	if !c.InWorld(c.Collectives.Peers) {
+	if !c.Engine.InWorld(c.Collectives.Peers) {
 		return c.Guests.HostOf(c.Engine.Self)
 	}
 	return c.Host(c.Engine.Self)

@@ -20,6 +20,7 @@ import (
 // A Launcher is the PMI server that started this process, such as a *pmi.Client.
 type Launcher interface {
 	Spawn(ctx context.Context, request pmi.Spawn) error
+	Universe(ctx context.Context) int
 	Get(ctx context.Context, key string) (string, error)
 	Put(ctx context.Context, key, value string) error
 }
@@ -101,6 +102,14 @@ func (d *Desk) Spawn(ctx context.Context, c *comm.Comm, root int, command string
 		}()
 		return d.answer(ctx, name)
 	})
+}
+
+// Universe returns how many processes the launcher has room for, or 0 if that is unknown.
+func (d *Desk) Universe() int {
+	if d.Launcher == nil {
+		return 0
+	}
+	return d.Launcher.Universe(context.Background())
 }
 
 // newRequest also reports whether any program names hosts.

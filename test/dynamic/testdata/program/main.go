@@ -23,8 +23,9 @@ func main() {
 	map[string]func(*mpi.Session, []string){
 		"parent": parent, "child": child, "grandchild": grandchild, "server": server, "client": client,
 		"refusals": refusals, "start": start, "fail": fail, "linger": linger, "hang": hang, "survive": survive, "replace": replace,
+		"outlast": outlast,
 	}[os.Args[1]](s, os.Args[2:])
-	first := s.World().Rank() == 0 && s.Parent() == nil && os.Args[1] != "survive" && os.Args[1] != "replace"
+	first := s.World().Rank() == 0 && s.Parent() == nil && !slices.Contains([]string{"survive", "replace", "outlast"}, os.Args[1])
 	if check(s.Close()); first {
 		fmt.Println("passed")
 	}
@@ -65,6 +66,10 @@ func exercise(inter *mpi.Comm, high bool) *mpi.Comm {
 	for i, from := range in {
 		want("the sender", from, i/block)
 	}
+	large := make([]int, 1<<20) // for multicast, within one world
+	large[len(large)-1] = 1 + all.Rank()
+	check(mpi.Bcast(ctx, all, large, 0))
+	want("the broadcast", large[len(large)-1], 1)
 	return all
 }
 
@@ -73,6 +78,9 @@ func parent(s *mpi.Session, args []string) {
 	first, second := self(2, append([]string{"child"}, awkward...)...), self(1, "child")
 	if second.Dir = "/"; len(args) > 0 {
 		first.Hosts, second.Hosts = args[0], args[0]
+	}
+	if size := os.Getenv("WANT_UNIVERSE"); size != "" {
+		want("the universe", strconv.Itoa(s.UniverseSize()), size)
 	}
 	children := must(s.World().Spawn(ctx, s.World().Size()-1, first, second))
 	want("the number of children", children.RemoteSize(), 3)

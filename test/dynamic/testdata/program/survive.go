@@ -81,6 +81,21 @@ func survive(s *mpi.Session, args []string) {
 	fmt.Println("survived")
 }
 
+// outlast runs collectives until the test cuts a host off.
+func outlast(s *mpi.Session, _ []string) {
+	c := s.World()
+	if must(c.Agree(ctx, 0)); c.Rank() == 0 {
+		fmt.Println("started")
+	}
+	for n := 0; step(c, n) == nil; {
+		n++
+	}
+	check(c.Revoke())
+	c = must(c.Shrink(ctx))
+	check(step(c, 0))
+	fmt.Println("one of", c.Size())
+}
+
 // replace loses one rank after another, and spawns a replacement in the place of each. The
 // arguments are the number of the next loss, and for a replacement its rank.
 func replace(s *mpi.Session, args []string) {
