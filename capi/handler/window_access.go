@@ -22,8 +22,8 @@ func operands(p unsafe.Pointer, count int, t *Type, rank, disp, targetCount int,
 }
 
 // track gives the program the request of an access, which it may ask for only within a lock.
-func (w *Win) track(start func() (engine.Handle, error)) (*Request, error) {
-	if !w.Passive() {
+func (w *Win) track(rank int, start func() (engine.Handle, error)) (*Request, error) {
+	if !w.Passive() && rank != stdProcNull {
 		return nil, fault.New(fault.RMASync, "the calls that return a request need a lock")
 	}
 	h, err := start()
@@ -46,7 +46,7 @@ func mpiRput(p unsafe.Pointer, count int, t *Type, rank, disp, targetCount int, 
 	if err != nil {
 		return nil, err
 	}
-	return w.track(func() (engine.Handle, error) { return w.Put(buf, place, true) })
+	return w.track(rank, func() (engine.Handle, error) { return w.Put(buf, place, true) })
 }
 
 func mpiGet(p unsafe.Pointer, count int, t *Type, rank, disp, targetCount int, targetType *Type, w *Win) error {
@@ -62,7 +62,7 @@ func mpiRget(p unsafe.Pointer, count int, t *Type, rank, disp, targetCount int, 
 	if err != nil {
 		return nil, err
 	}
-	return w.track(func() (engine.Handle, error) { return w.Get(buf, place, true) })
+	return w.track(rank, func() (engine.Handle, error) { return w.Get(buf, place, true) })
 }
 
 func mpiAccumulate(p unsafe.Pointer, count int, t *Type, rank, disp, targetCount int, targetType *Type, op *Op, w *Win) error {
@@ -78,7 +78,7 @@ func mpiRaccumulate(p unsafe.Pointer, count int, t *Type, rank, disp, targetCoun
 	if err != nil {
 		return nil, err
 	}
-	return w.track(func() (engine.Handle, error) { return w.Accumulate(buf, place, op.Op, true) })
+	return w.track(rank, func() (engine.Handle, error) { return w.Accumulate(buf, place, op.Op, true) })
 }
 
 // operand returns the origin's buffer of a call that fetches, which MPI_NO_OP ignores.
@@ -104,7 +104,7 @@ func mpiRgetAccumulate(p unsafe.Pointer, count int, t *Type, out unsafe.Pointer,
 	if err = cmp.Or(bufErr, err); err != nil {
 		return nil, err
 	}
-	return w.track(func() (engine.Handle, error) { return w.Fetch(buf, result, place, op.Op, true) })
+	return w.track(rank, func() (engine.Handle, error) { return w.Fetch(buf, result, place, op.Op, true) })
 }
 
 func mpiFetchAndOp(p, out unsafe.Pointer, t *Type, rank, disp int, op *Op, w *Win) error {

@@ -27,6 +27,11 @@ static void use(MPI_Win win, int *part, MPI_Aint disp, int unit)
 		CHECK(part[2 * i] == -1 && part[2 * i + 1] == 2 * (i + left));
 	MPI_Barrier(WORLD);
 
+	MPI_Win_lock(MPI_LOCK_SHARED, MPI_PROC_NULL, 0, win);
+	MPI_Rput(&one, 1, MPI_INT, MPI_PROC_NULL, 0, 1, MPI_INT, win, &requests[0]);
+	MPI_Wait(&requests[0], MPI_STATUS_IGNORE);
+	MPI_Win_unlock(MPI_PROC_NULL, win);
+
 	MPI_Win_lock_all(0, win);
 	MPI_Rget(in, N, MPI_INT, right, disp + sizeof(int) / unit, 1, odd, win, &requests[0]);
 	MPI_Rput(&one, 1, MPI_INT, right, disp, 1, MPI_INT, win, &requests[1]);
