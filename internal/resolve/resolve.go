@@ -6,8 +6,6 @@ package resolve
 
 import (
 	"context"
-	"crypto/rand"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"net/netip"
@@ -17,7 +15,6 @@ import (
 	"strings"
 	"time"
 
-	"golang.org/x/net/dns/dnsmessage"
 	"golang.org/x/sys/unix"
 )
 
@@ -127,53 +124,31 @@ func query(ctx context.Context, server netip.AddrPort, name string) (found []net
 	defer cancel()
 	defer context.AfterFunc(ctx, func() { _ = socket.SetDeadline(time.Unix(1, 0)) })()
 
-	var random [2]byte
-	_, _ = rand.Read(random[:]) // never fails
-	open := map[uint16]dnsmessage.Question{}
-	for i, kind := range []dnsmessage.Type{dnsmessage.TypeA, dnsmessage.TypeAAAA} {
-		id, q := binary.BigEndian.Uint16(random[:])+uint16(i), dnsmessage.Question{Type: kind, Class: dnsmessage.ClassINET}
-		if q.Name, err = dnsmessage.NewName(name); err != nil {
-			return nil, err
-		}
-		packet, err := (&dnsmessage.Message{Header: dnsmessage.Header{ID: id, RecursionDesired: true}, Questions: []dnsmessage.Question{q}}).Pack()
+	var open [][]byte
+	for _, kind := range []uint16{typeA, typeAAAA} {
+		question, err := ask(name, kind)
 		if err == nil {
-			_, err = socket.Write(packet)
+			_, err = socket.Write(question)
 		}
 		if err != nil {
 			return nil, err
 		}
-		open[id] = q
+		open = append(open, question)
 	}
 	for packet := make([]byte, 4096); len(open) > 0; {
 		n, readErr := socket.Read(packet)
 		if readErr != nil {
 			return found, readErr
 		}
-		var m dnsmessage.Message
-		if m.Unpack(packet[:n]) != nil || !m.Response || len(m.Questions) != 1 {
-			continue
-		}
-		if q, ok := open[m.ID]; !ok || q.Type != m.Questions[0].Type || !strings.EqualFold(name, m.Questions[0].Name.String()) {
-			continue
-		}
-		delete(open, m.ID)
-		if found = append(found, addresses(m.Answers)...); m.RCode != dnsmessage.RCodeSuccess && m.RCode != dnsmessage.RCodeNameError {
-			err = fmt.Errorf("it answers %v", m.RCode)
-		}
+		open = slices.DeleteFunc(open, func(question []byte) bool {
+			addresses, code, ok := answer(question, packet[:n])
+			if found = append(found, addresses...); code != codeSuccess && code != codeNoSuchName {
+				err = fmt.Errorf("it answers with error code %d", code)
+			}
+			return ok
+		})
 	}
 	return found, err
-}
-
-func addresses(answers []dnsmessage.Resource) (found []netip.Addr) {
-	for _, answer := range answers {
-		switch body := answer.Body.(type) {
-		case *dnsmessage.AResource:
-			found = append(found, netip.AddrFrom4(body.A))
-		case *dnsmessage.AAAAResource:
-			found = append(found, netip.AddrFrom16(body.AAAA).Unmap())
-		}
-	}
-	return found
 }
 
 func dial(server netip.AddrPort) (*os.File, error) {

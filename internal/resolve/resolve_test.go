@@ -4,8 +4,10 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"net/netip"
 	"os"
 	"path/filepath"
+	"slices"
 	"testing"
 
 	"golang.org/x/net/dns/dnsmessage"
@@ -18,6 +20,7 @@ func nameServer(t *testing.T) uint16 {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { conn.Close() })
+	alias := dnsmessage.MustNewName("pod.cluster.local.")
 	go func() {
 		for packet := make([]byte, 512); ; {
 			n, from, err := conn.ReadFromUDP(packet)
@@ -33,7 +36,10 @@ func nameServer(t *testing.T) uint16 {
 			case q.Name.String() != "job-0.job.space.svc.cluster.local.":
 				m.RCode = dnsmessage.RCodeNameError
 			case q.Type == dnsmessage.TypeA:
-				m.Answers = []dnsmessage.Resource{{Header: header, Body: &dnsmessage.AResource{A: [4]byte{127, 0, 0, 9}}}}
+				m.Answers = []dnsmessage.Resource{
+					{Header: header, Body: &dnsmessage.CNAMEResource{CNAME: alias}},
+					{Header: dnsmessage.ResourceHeader{Name: alias, Class: q.Class}, Body: &dnsmessage.AResource{A: [4]byte{127, 0, 0, 9}}},
+				}
 			default:
 				m.Answers = []dnsmessage.Resource{{Header: header, Body: &dnsmessage.AAAAResource{AAAA: [16]byte{15: 1}}}}
 			}
@@ -64,8 +70,9 @@ func TestLookup(t *testing.T) {
 		"job-0.job":                          "[127.0.0.9 ::1] <nil>",
 		"job-0.job.space.svc.cluster.local.": "[127.0.0.9 ::1] <nil>",
 		"job-0.job.":                         "[] looking up job-0.job.: no such host",
+		"a..b.":                              "[] looking up a..b.: name server 127.0.0.1: not a valid host name",
 		"note":                               "[] looking up note: no such host",
-		"broken.":                            "[] looking up broken.: name server 127.0.0.1: it answers RCodeServerFailure",
+		"broken.":                            "[] looking up broken.: name server 127.0.0.1: it answers with error code 2",
 	} {
 		if got := fmt.Sprint(r.Lookup(t.Context(), name)); got != want {
 			t.Errorf("%s: got %s, want %s", name, got, want)
@@ -79,6 +86,22 @@ func FuzzConfig(f *testing.F) {
 	f.Fuzz(func(t *testing.T, config, name string) {
 		if _, candidates := resolver(t, "", config).plan(name); len(candidates) == 0 {
 			t.Errorf("nothing to try for %q", name)
+		}
+	})
+}
+
+func FuzzAnswer(f *testing.F) {
+	question, _ := ask("host.", typeA)
+	question[0], question[1] = 0, 0 // the same in every process of the fuzzer
+	reply := append(slices.Clone(question), 0xc0, headerSize, 0, typeA, 0, classInternet, 0, 0, 0, 0, 0, 4, 127, 0, 0, 1)
+	reply[2], reply[7] = 0x80, 1
+	if addresses, _, _ := answer(question, reply); len(addresses) != 1 {
+		f.Fatalf("the seed gives %v", addresses)
+	}
+	f.Add(reply)
+	f.Fuzz(func(t *testing.T, packet []byte) {
+		if addresses, _, ok := answer(question, packet); !ok && addresses != nil || slices.Contains(addresses, netip.Addr{}) {
+			t.Errorf("got %v, %v", addresses, ok)
 		}
 	})
 }
