@@ -16,7 +16,7 @@ TREE = bin include lib
 
 # Packages whose goroutines share memory; their tests run under the race
 # detector. The rest compute, or only drive other programs.
-RACY = /(mpi|launch|rendezvous|internal/(core|engine|transport|wireup))(/|$$)
+RACY = /(mpi|launch|rendezvous|internal/(core|engine|inspect|transport|wireup))(/|$$)
 
 .PHONY: all command test lint bench install clean
 

@@ -41,6 +41,9 @@ type Job struct {
 	Signals <-chan os.Signal
 	// Timeout, if positive, ends a job that runs for longer.
 	Timeout time.Duration
+	// Diagnose, if set, first gets the report of "tutti inspect" on such a job, provided that
+	// its ranks use Tutti's library. The job is ended when it returns.
+	Diagnose func(report string)
 	// KeepGoing lets the other ranks run on when one fails, unless it aborts.
 	KeepGoing bool
 	// Survive lets the job go on when a rank ends between its initializing and its

@@ -42,6 +42,8 @@ const (
 	kindCredit
 	kindWriteError
 	kindDone
+	kindLook
+	kindSighting
 )
 
 // A plan is the first message down: the job, and the receiver's part in it.
@@ -305,6 +307,10 @@ func decode(k kind, body []byte) (message, error) {
 		m = new(writeError)
 	case kindDone:
 		m = new(done)
+	case kindLook:
+		m = new(look)
+	case kindSighting:
+		m = new(sighting)
 	default:
 		return nil, fmt.Errorf("%w: unknown kind %d", errMalformed, k)
 	}

@@ -101,6 +101,8 @@ func (n *node) down(m message) message {
 		host = m.Host
 	case *stop:
 		n.giveUp()
+	case *look:
+		n.lookBelow(m)
 	}
 	for _, c := range n.children {
 		if host < 0 || slices.Contains(c.subtree, host) {

@@ -21,7 +21,7 @@ type relay struct {
 	summary                            done
 }
 
-type part struct{ inFence, inRing bool }
+type part struct{ inFence, inRing, finished bool }
 
 func newRelay(parts int, up func(message)) *relay {
 	return &relay{up: up, parts: make([]part, parts), segments: make([]pmi.Segment, parts), fewestSteps: math.MaxInt}
@@ -93,7 +93,7 @@ func (r *relay) finish(from int, m *done) {
 	if r.parts[from].inRing {
 		r.inRing--
 	}
-	r.parts[from] = part{}
+	r.parts[from] = part{finished: true}
 	r.summary.Results = append(r.summary.Results, m.Results...)
 	r.summary.Requests, r.summary.Notes = addTallies(r.summary.Requests, m.Requests), addTallies(r.summary.Notes, m.Notes)
 	r.finished++

@@ -16,6 +16,7 @@ import (
 	"golang.org/x/sys/unix"
 	"golang.org/x/term"
 
+	"github.com/tutti-mpi/tutti/internal/inspect"
 	"github.com/tutti-mpi/tutti/pmi"
 )
 
@@ -64,6 +65,7 @@ func run(ctx context.Context, job *Job, f *family, as *brood) error {
 	l.console = newConsole(job, l.layout, &f.streams, func(err error) { l.post(newWriteError(err)) })
 	defer l.console.close()
 	l.start(p)
+	defer inspect.Open(inspect.JobID(p.Name), inspect.Launcher, len(l.layout.HostOf), l.look).Close()
 	l.supervise(ctx)
 	return l.outcome()
 }
@@ -75,6 +77,7 @@ type launcher struct {
 	node    *node
 	console *console
 	verdict *verdict
+	looks   looks
 	taken   chan struct{} // holds a token for each input in flight
 
 	mu    sync.Mutex
@@ -232,7 +235,7 @@ func (l *launcher) supervise(ctx context.Context) {
 			cancelled = nil
 			l.interrupt(&Error{Code: CodeFailure, Reason: context.Cause(ctx).Error(), Err: context.Cause(ctx)}, unix.SIGTERM, signalGrace)
 		case <-timeout:
-			l.interrupt(&Error{Code: CodeTimeout, Reason: fmt.Sprintf("the job ran out of time after %v", l.job.Timeout), Err: os.ErrDeadlineExceeded}, unix.SIGTERM, signalGrace)
+			go l.diagnose(inspect.JobID(l.node.plan.Name))
 		case <-l.blame:
 			l.judge(true)
 		case <-l.deadline:
@@ -262,6 +265,10 @@ func (l *launcher) readInbox() (summary *done) {
 			l.applyName(pmi.NameRequest(*m))
 		case *broodNews:
 			l.hear(m)
+		case *sighting:
+			l.looks.deliver(m)
+		case *diagnosed:
+			l.interrupt(&Error{Code: CodeTimeout, Reason: fmt.Sprintf("the job ran out of time after %v", l.job.Timeout), Err: os.ErrDeadlineExceeded}, unix.SIGTERM, signalGrace)
 		case *inputTaken:
 			<-l.taken
 		case *failure:

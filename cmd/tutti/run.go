@@ -63,6 +63,7 @@ func runJob(command *cmdline.Command) error {
 		job.Report = &launch.Report{}
 	}
 	job.Remote.Announce = announce
+	job.Diagnose = func(report string) { say(report + "\n") }
 
 	err := launch.Run(context.Background(), job)
 	if failure, ok := errors.AsType[*launch.Error](err); ok && failure.Rank < 0 {
@@ -102,11 +103,13 @@ func catchSignals() <-chan os.Signal {
 	return signals
 }
 
-// complain prints an error, but does not wait long for a reader that has stalled.
-func complain(name string, err error) {
+func complain(name string, err error) { say(fmt.Sprintf("%s: %v\n", name, err)) }
+
+// say writes to standard error, but does not wait long for a reader that has stalled.
+func say(text string) {
 	written := make(chan struct{})
 	go func() {
-		fmt.Fprintf(os.Stderr, "%s: %v\n", name, err)
+		fmt.Fprint(os.Stderr, text)
 		close(written)
 	}()
 	select {

@@ -145,7 +145,10 @@ func (e *Engine) serve(rung bool) (busy, quiet bool) {
 	}
 	active := e.polls != e.seen && len(e.parked) == 0
 	for {
-		e.drive()
+		before := e.wakeups
+		if e.drive(); e.wakeups != before {
+			e.driven = time.Now()
+		}
 		if active || e.leader != nil || e.wanted {
 			break
 		}

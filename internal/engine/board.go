@@ -71,7 +71,8 @@ func (e *Engine) orderBoard(ch *Channel, next *run) {
 		Shape: plan.Shape{Kind: plan.Bcast, Rank: next.shape.Rank, Size: next.shape.Size, Bytes: int(unsafe.Sizeof(*order))},
 		Dst:   unsafe.Pointer(order),
 	})
-	x.order = order
+	x.order, x.wanted = order, order.capacity
+	ch.boardOrders++
 	e.detach(e.start(ch, x), nil)
 }
 
@@ -110,6 +111,10 @@ func (e *Engine) takeBoard(x *run) {
 		return
 	}
 	if x.shape.Rank == 0 {
+		return
+	}
+	if x.order.capacity != x.wanted || int(x.order.ranks) != x.shape.Size {
+		e.failRun(x, fault.New(fault.NotSame, "rank 0 is in another collective, or has another size than this rank"))
 		return
 	}
 	_, _, size := x.order.layout()

@@ -31,6 +31,9 @@ type collectives struct {
 	promised int  // the common bytes of the board once the queue has run, plus one; or 0
 	tail     *run // the last of the runs that use the board, which go one at a time
 	released bool
+
+	boardOrders uint64 // those of sequence that ordered boards
+	place       int    // 1 + the index of its communicator in Engine.listed, or 0
 }
 
 const (
@@ -91,6 +94,7 @@ func (e *Engine) Release(ch *Channel) {
 	e.lock()
 	defer e.leave()
 	e.discard(ch)
+	e.unlist(ch)
 	e.release(ch)
 }
 

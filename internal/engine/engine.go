@@ -92,6 +92,7 @@ type Engine struct {
 	interpreter
 	memory
 	scheduler
+	evidence
 }
 
 // New starts an engine, which takes over the transports.

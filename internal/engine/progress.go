@@ -171,6 +171,9 @@ func (e *Engine) pollOnce() {
 	if e.progress() {
 		e.fruitless = 0
 	} else if e.fruitless++; e.fruitless > spinPolls || e.takesTurns() && e.fruitless > 1 {
+		if e.fruitless%pollsPerNap == 0 {
+			e.poller = e.record(e.poller, e.fruitless == pollsPerNap)
+		}
 		e.yield()
 	}
 }
@@ -307,7 +310,9 @@ func (e *Engine) park(ctx context.Context, r *request) (err error) {
 	e.wakeups++
 	r.parked, r.seat = true, len(e.parked)
 	e.parked = append(e.parked, r)
-	if !r.spent {
+	if r.spent {
+		r.nap = e.record(r.nap, true)
+	} else {
 		e.unspent++
 	}
 	e.unlock()

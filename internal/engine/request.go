@@ -52,7 +52,8 @@ type request struct {
 	gen    uint32 // rises when the request is recycled
 	next   *request
 	wake   chan struct{}
-	seat   int // its index among the parked
+	seat   int  // its index among the parked
+	nap    *nap // of its waiter, while that is parked and spent
 }
 
 // operation is the part of a request that is cleared when it is recycled.

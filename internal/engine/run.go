@@ -21,6 +21,7 @@ type run struct {
 	kernel     *reduce.Kernel
 	stager     Stager
 	order      *boardOrder // what the run broadcasts, if its purpose is a new board
+	wanted     int         // the capacity that this rank needs of that
 	shape      plan.Shape
 	signature  uint16 // of the arguments that must be the same on all ranks
 	regular    bool   // the plan depends on the shape alone

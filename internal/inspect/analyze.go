@@ -73,13 +73,17 @@ func Analyze(id string, ranks []Rank, age time.Duration) *Report {
 	a.findAwaited()
 	if a.Deadlocked != nil {
 		a.Verdict = Deadlock
-	} else if a.Verdict == Healthy && len(a.Findings) > 0 {
+	} else if a.Verdict == Healthy && (len(a.Findings) > 0 || slices.ContainsFunc(ranks, a.hasWaitedLong)) {
 		a.Verdict = Held
 	}
 	for i := range a.Findings {
 		a.Findings[i].Ranks = distinct(a.Findings[i].Ranks)
 	}
 	return a.Report
+}
+
+func (a *analysis) hasWaitedLong(r Rank) bool {
+	return r.Status == Starting || slices.ContainsFunc(r.Waits, func(w Wait) bool { return !w.Service && !w.Poll && w.Age >= a.age })
 }
 
 // find adds a finding, or folds it into an earlier one of its kind with the same likeness.
@@ -199,11 +203,11 @@ func (a *analysis) describeCamps(c *call, camps map[string][]int) (details []str
 func (a *analysis) findNearMisses() {
 	// Messages are filed under each pattern that they fit, with one more field left out.
 	type pattern struct {
-		envelope
-		differs string
+		comm          uint64
+		from, to, tag int
 	}
-	blank := func(e envelope, field string) pattern {
-		switch e.queue = ""; field {
+	blank := func(e pattern, field string) pattern {
+		switch field {
 		case "tag":
 			e.tag = None
 		case "source":
@@ -213,7 +217,7 @@ func (a *analysis) findNearMisses() {
 		default:
 			e.to = None
 		}
-		return pattern{e, field}
+		return e
 	}
 	fields := [...]string{"tag", "communicator", "source", "destination"}
 	messages := map[pattern]part{}
@@ -222,7 +226,7 @@ func (a *analysis) findNearMisses() {
 			if op := &r.Operations[i]; op.Queue == Unexpected && op.Tag != None {
 				for _, wide := range [...][2]int{{op.WorldPeer, op.Tag}, {Any, op.Tag}, {op.WorldPeer, Any}, {Any, Any}} {
 					for _, field := range fields {
-						messages[blank(envelope{"", op.Comm, wide[0], rank, wide[1]}, field)] = part{rank, op}
+						messages[blank(pattern{op.Comm, wide[0], rank, wide[1]}, field)] = part{rank, op}
 					}
 				}
 			}
@@ -235,7 +239,7 @@ func (a *analysis) findNearMisses() {
 				continue
 			}
 			for _, field := range fields {
-				m, ok := messages[blank(envelopeOf(rank, op), field)]
+				m, ok := messages[blank(pattern{op.Comm, op.WorldPeer, rank, op.Tag}, field)]
 				if ok && (field != "destination" || op.WorldPeer != Any && m.rank != rank) {
 					a.find("near-miss-"+field, a.place(rank), []int{rank}, func() (string, []string) { return a.describeMiss(field, part{rank, op}, m) })
 					break
@@ -405,7 +409,7 @@ func (a *analysis) findAwaited() {
 			if awaited != nil {
 				whom = list(awaited)
 			}
-			return fmt.Sprintf("Waiting: %s for %s.", list(waiters), whom), append(a.describeAll(awaited), a.describe(first.rank, first.op))
+			return fmt.Sprintf("Held up: %s, waiting for %s.", list(waiters), whom), append(a.describeAll(awaited), a.describe(first.rank, first.op))
 		})
 	}
 }

@@ -22,8 +22,8 @@ const Launcher = -1
 const (
 	maxRequest = 32 << 20
 	maxAnswer  = 1 << 30
-	// maxPatience bounds a visit, whatever it asks for.
-	maxPatience = time.Minute
+	// MaxPatience bounds a visit, whatever it asks for.
+	MaxPatience = time.Minute
 )
 
 // A Request asks a door for the states of ranks.
@@ -98,7 +98,7 @@ func (d *Door) Visit(conn *wire.Conn) {
 		conn.Close()
 		return
 	}
-	d.serve(conn.Socket, conn, Here)
+	d.running.Go(func() { d.serve(conn.Socket, conn, Here) })
 }
 
 // A line carries whole messages.
@@ -119,7 +119,7 @@ func (l local) ReceiveMessage(limit int) ([]byte, error) {
 
 func (d *Door) serve(s *wire.Socket, l line, answer Handler) {
 	defer s.Close()
-	ctx, cancel := context.WithTimeout(d.ctx, 2*maxPatience)
+	ctx, cancel := context.WithTimeout(d.ctx, 2*MaxPatience)
 	defer cancel()
 	defer s.Until(ctx)()
 	message, err := l.ReceiveMessage(maxRequest)
@@ -128,7 +128,7 @@ func (d *Door) serve(s *wire.Socket, l line, answer Handler) {
 	}
 	var ranks []Rank
 	if request, err := Decode[Request](message); err == nil {
-		request.Patience = min(request.Patience, maxPatience)
+		request.Patience = min(request.Patience, MaxPatience)
 		ranks = answer(ctx, request)
 	}
 	_ = l.SendMessage(Encode(ranks)) // the visitor may have given up

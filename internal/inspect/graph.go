@@ -116,7 +116,7 @@ func (g *graph) operation(r *Rank, op *Operation) *node {
 		return g.free
 	case op.WorldPeer == Any:
 		return g.members(op.Comm)
-	case !g.has(op.WorldPeer) || g.underWay(r.Rank, op):
+	case !g.has(op.WorldPeer) || g.underWay(r.Rank, op.WorldPeer):
 		return g.free
 	}
 	return g.ranks[op.WorldPeer]
@@ -127,9 +127,7 @@ func (g *graph) members(id uint64) *node {
 	n := g.someMember[id]
 	switch c := g.comms[id]; {
 	case n != nil:
-	case c == nil:
-		n = g.free
-	case len(c.members) < c.Size && (c.Inter || g.foreign[id] || c.Size > len(g.states)):
+	case c == nil || c.Foreign:
 		n = g.free
 	case len(c.members) < c.Size:
 		n = g.someRank
@@ -147,11 +145,11 @@ func (g *graph) members(id uint64) *node {
 // been started goes on in the background, whatever its rank waits for.
 func (g *graph) linkCollective(call *call, p part) {
 	n := g.collectives[p.op]
-	if len(p.op.Needs) == 0 {
+	if len(p.op.Needs) == 0 || p.op.Moving {
 		n.dependOn(g.free)
 	}
 	for _, peer := range p.op.Needs {
-		if !g.has(peer) || g.inFlight[[2]int{peer, p.rank}] || g.states[peer].Omitted > 0 {
+		if !g.has(peer) || g.underWay(p.rank, peer) || g.states[peer].Omitted > 0 {
 			n.dependOn(g.free)
 			continue
 		}

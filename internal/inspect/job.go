@@ -14,10 +14,8 @@ type job struct {
 	oldest map[seat]*Operation // the first pending collective
 
 	served     map[uint64]bool // communicators on which the library itself answers
-	foreign    map[uint64]bool // those with members of other worlds
 	inFlight   map[[2]int]bool // from and to
 	awaitsData map[int]bool    // the second of any of those
-	envelopes  map[envelope]bool
 }
 
 type communicator struct {
@@ -49,27 +47,12 @@ type part struct {
 	op   *Operation
 }
 
-// An envelope describes a send, a receive or a message that nothing has matched.
-type envelope struct {
-	queue         Queue
-	comm          uint64
-	from, to, tag int
-}
-
-func envelopeOf(rank int, op *Operation) envelope {
-	if op.Queue == Sending {
-		return envelope{op.Queue, op.Comm, rank, op.WorldPeer, op.Tag}
-	}
-	return envelope{op.Queue, op.Comm, op.WorldPeer, rank, op.Tag}
-}
-
 func (j *job) has(rank int) bool { return rank >= 0 && rank < len(j.states) }
 
 func index(states []Rank) *job {
 	j := &job{
 		states: states, comms: map[uint64]*communicator{}, callOf: map[callID]*call{}, oldest: map[seat]*Operation{},
-		served: map[uint64]bool{}, foreign: map[uint64]bool{}, inFlight: map[[2]int]bool{}, awaitsData: map[int]bool{},
-		envelopes: map[envelope]bool{},
+		served: map[uint64]bool{}, inFlight: map[[2]int]bool{}, awaitsData: map[int]bool{},
 	}
 	received := map[[2]int]int{}
 	for i := range states {
@@ -94,13 +77,8 @@ func index(states []Rank) *job {
 	}
 	for i, r := range states {
 		for _, f := range r.Flows {
-			if pair := [2]int{i, f.Peer}; f.Spent > received[pair] {
+			if pair := [2]int{i, f.Peer}; j.has(f.Peer) && states[f.Peer].Status.answered() && f.Spent > received[pair] {
 				j.inFlight[pair], j.awaitsData[f.Peer] = true, true
-			}
-		}
-		for k := range r.Operations {
-			if op := &r.Operations[k]; op.Queue == Sending && j.underWay(i, op) {
-				j.awaitsData[op.WorldPeer] = true
 			}
 		}
 	}
@@ -112,13 +90,7 @@ func (j *job) addOperation(r *Rank, op *Operation) {
 	if w := r.waitOf(op); w != nil && w.Service {
 		j.served[op.Comm] = true
 	}
-	if op.WorldPeer == Foreign {
-		j.foreign[op.Comm] = true
-	}
 	if op.Queue != Collective {
-		if !op.Moving {
-			j.envelopes[envelopeOf(r.Rank, op)] = true
-		}
 		return
 	}
 	id := callID{op.Comm, op.Series, op.Number}
@@ -140,21 +112,8 @@ func (r *Rank) waitOf(op *Operation) *Wait {
 	return &r.Waits[op.Wait]
 }
 
-// underWay reports whether the network may hold what an operation with a named peer needs.
-func (j *job) underWay(rank int, op *Operation) bool {
-	e := envelopeOf(rank, op)
-	if op.Queue == Sending {
-		// Once its offer has arrived it is either accepted or unexpected.
-		e.queue = Unexpected
-		return j.has(e.to) && j.states[e.to].Status.answered() && !op.Moving && !j.envelopes[e]
-	}
-	if j.inFlight[[2]int{e.from, e.to}] {
-		return true
-	}
-	return j.awaitsData[rank] && slices.ContainsFunc(j.states[e.from].Operations, func(send Operation) bool {
-		return send.Queue == Sending && send.WorldPeer == rank && send.Comm == op.Comm && (op.Tag == Any || op.Tag == send.Tag)
-	})
-}
+// underWay reports whether anything is on its way between two ranks.
+func (j *job) underWay(a, b int) bool { return j.inFlight[[2]int{a, b}] || j.inFlight[[2]int{b, a}] }
 
 // absentees returns the ranks that have not entered a collective, and those that are known
 // to have left it while others still need them.

@@ -60,7 +60,7 @@ type Rank struct {
 	Operations []Operation `json:"operations,omitempty"`
 	Omitted    int         `json:"omitted_operations,omitempty"` // beyond MaxEntries
 
-	Flows    []Flow `json:"flows,omitempty"`
+	Flows    []Flow `json:"-"`
 	Departed []int  `json:"departed,omitempty"` // the ranks that it knows to have left
 }
 
@@ -113,7 +113,8 @@ type Comm struct {
 	Rank        int    `json:"rank"`
 	Size        int    `json:"size"` // of both groups, if it has two
 	Inter       bool   `json:"inter,omitempty"`
-	Collectives int    `json:"collectives"` // that this rank has started
+	Foreign     bool   `json:"foreign,omitempty"` // it has members of other worlds
+	Collectives int    `json:"collectives"`       // that this rank has started
 }
 
 // A Queue is the kind of an Operation.
@@ -148,13 +149,9 @@ type Operation struct {
 	Needs  []int  `json:"needs,omitempty"` // the ranks that its current step waits for
 }
 
-// A Flow is the account of flow control with a rank of another host. When what one has
-// Spent is more than what the other has Received, a message is on its way.
-type Flow struct {
-	Peer     int `json:"peer"`
-	Spent    int `json:"spent"`
-	Received int `json:"received"`
-}
+// A Flow is the account of flow control with another rank. When what one has Spent is more
+// than what the other has Received, something is on its way between them.
+type Flow struct{ Peer, Spent, Received int }
 
 func (r *Rank) comm(id uint64) Comm {
 	for _, c := range r.Comms {

@@ -216,7 +216,7 @@ func Survey(ctx context.Context, request Request) []Rank {
 const settle = 200 * time.Millisecond
 
 // Examine looks at every rank of a job and explains what it sees. It looks again to confirm
-// a deadlock, and if all ranks have only just gone to sleep. Complete, if not nil, may
+// a deadlock, and if calls have only just begun to wait. Complete, if not nil, may
 // improve the states, as by looking up their sites.
 func Examine(ctx context.Context, job string, size int, patience time.Duration, look Handler, complete func([]Rank)) *Report {
 	all := make([]int, size)
@@ -241,7 +241,10 @@ func Examine(ctx context.Context, job string, size int, patience time.Duration, 
 		}
 		report := Analyze(job, ranks, age)
 		last := looks == mostLooks || ctx.Err() != nil
-		if report.Verdict == Deadlock {
+		if last || !unripe(report, age) {
+			if report.Verdict != Deadlock {
+				return report
+			}
 			again := look(ctx, Request{Job: job, Ranks: report.Deadlocked, Patience: patience, Brief: true})
 			if !slices.ContainsFunc(again, func(r Rank) bool { return hasMoved(r, ranks, age) }) {
 				return report
@@ -249,8 +252,6 @@ func Examine(ctx context.Context, job string, size int, patience time.Duration, 
 			if last {
 				return Analyze(job, ranks, never)
 			}
-		} else if last || slices.ContainsFunc(ranks, func(r Rank) bool { return r.Status == Silent }) || Analyze(job, ranks, 0).Verdict == report.Verdict {
-			return report
 		}
 		select {
 		case <-ctx.Done():
@@ -260,6 +261,23 @@ func Examine(ctx context.Context, job string, size int, patience time.Duration, 
 }
 
 const never = time.Duration(1<<63 - 1)
+
+// unripe reports whether calls that have only just begun to wait may soon show more. Another
+// look is not worth the wait for a silent rank.
+func unripe(report *Report, age time.Duration) bool {
+	young := false
+	for _, r := range report.Ranks {
+		if r.Status == Silent {
+			return false
+		}
+		young = young || slices.ContainsFunc(r.Waits, func(w Wait) bool { return w.Age < age })
+	}
+	if !young {
+		return false
+	}
+	eager := Analyze(report.Job, report.Ranks, 0)
+	return eager.Verdict != report.Verdict || len(eager.Deadlocked) != len(report.Deadlocked) || len(eager.Findings) != len(report.Findings)
+}
 
 // hasMoved reports whether a rank has fewer old waits than before. That happens when another
 // rank's last goroutine sends and ends during a survey.

@@ -17,8 +17,11 @@ const (
 	shownRows     = 3 // of a queue
 )
 
-// String returns the report for a terminal: the findings, then the ranks, then the queues.
-func (r *Report) String() string {
+// String returns the report for a terminal.
+func (r *Report) String() string { return Printable(r.headline()) + "\n" + r.Body() }
+
+// Body returns all but the first line: the findings, then the ranks, then the queues.
+func (r *Report) Body() string {
 	var text strings.Builder
 	table := tabwriter.NewWriter(&text, 0, 0, 2, ' ', 0)
 	row := func(cells ...string) {
@@ -32,7 +35,6 @@ func (r *Report) String() string {
 			row("  ... and " + count(n, "more "+noun))
 		}
 	}
-	row(r.headline())
 	for _, f := range r.Findings[:min(len(r.Findings), shownFindings)] {
 		row()
 		row(f.Summary)
@@ -86,10 +88,7 @@ func (r *Report) headline() string {
 	case Suspect:
 		verdict = "may be stuck"
 	case Held:
-		verdict = "waiting for ranks that can still act"
-	}
-	if len(hosts) == 0 {
-		return verdict
+		verdict = "waiting, but able to go on"
 	}
 	if program != "" {
 		program = " of " + filepath.Base(program)

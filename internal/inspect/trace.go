@@ -50,7 +50,6 @@ func hasPrefix(s string, prefixes ...string) bool {
 // Resolve names the calls of a state that this process has taken, and settles its status.
 // The runtime is nil in a Go program.
 func (r *Rank) Resolve(other Runtime) {
-	r.Status = Running
 	for i := range r.Waits {
 		w := &r.Waits[i]
 		switch w.resolve(other); {
@@ -84,7 +83,7 @@ func (w *Wait) resolve(other Runtime) {
 			return
 		}
 	}
-	w.Call, w.Service = "a call", depth < len(t.PCs) && ours(frames)
+	w.Call, w.Service = "a call", depth > 0 && depth < len(t.PCs) && ours(frames)
 }
 
 // ours reports whether the library has started a goroutine.

@@ -113,7 +113,7 @@ func (op *Operation) with(peer string) string {
 func (w *Wait) place() string {
 	verb := "in "
 	if w.Poll {
-		verb = "polls with "
+		verb = "polling with "
 	}
 	if site := w.Site.String(); site != "" {
 		return verb + w.Call + " at " + site
@@ -140,13 +140,13 @@ func (j *job) place(rank int) string {
 	switch r.Status {
 	case Running:
 		if len(r.Sites) > 0 {
-			return "runs at " + r.Sites[0].String()
+			return "running at " + r.Sites[0].String()
 		}
-		return "runs, and waits for nothing"
+		return "running"
 	case Starting:
 		return "in Init"
 	case Stopped:
-		return "is stopped, by a signal or a debugger"
+		return "stopped, by a signal or a debugger"
 	case Silent:
 		return "does not answer"
 	case Unborn:

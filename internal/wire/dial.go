@@ -30,6 +30,9 @@ func (c *Conn) Proved(key []byte) bool { return hmac.Equal(c.key, key) }
 // it can be dropped without a trace.
 func (c *Conn) Prove() error { return c.Send(c.proof) }
 
+// Visitor is the number of a caller that comes to inspect, and not as a rank.
+const Visitor = 1<<31 - 1
+
 // A Call says whom to dial, and as who.
 type Call struct {
 	Key      []byte

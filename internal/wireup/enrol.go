@@ -190,10 +190,18 @@ func unlaunched(ctx context.Context, settings *setting.Values, rank, size int, h
 	w := (&Launcher{appNum: -1, host: host}).alone(settings)
 	if size == 1 {
 		_, err := cards(ctx, "")
+		if err == nil {
+			w.lookout.open(uniqueText(), 0, 1, host)
+		}
 		return w, err
 	}
 	s := &seat{layout: survey(host, rank, size), settings: settings}
-	return w.connect(ctx, s, &tradeMeeting{trade: cards, layout: s.layout})
+	meet := &tradeMeeting{trade: cards, layout: s.layout}
+	w, err := w.connect(ctx, s, meet)
+	if err == nil {
+		w.lookout.open(meet.origin, rank, size, host)
+	}
+	return w, err
 }
 
 // A tradeMeeting gets all that a rank needs in one trade.
@@ -201,14 +209,15 @@ type tradeMeeting struct {
 	trade  trade
 	layout layout
 	beside neighbours
+	origin string // the card of rank 0, which has something random in it
 }
 
 func (m *tradeMeeting) meetHost(ctx context.Context, own string) (string, error) {
-	cards, err := m.trade(ctx, own, m.layout.first(), m.layout.left, m.layout.right)
+	cards, err := m.trade(ctx, own, m.layout.first(), m.layout.left, m.layout.right, 0)
 	if err != nil {
 		return "", err
 	}
-	if own != "" {
+	if m.origin = cards[3]; own != "" {
 		m.beside = neighbours{cards[1], cards[2]}
 	}
 	return cards[0], nil

@@ -22,6 +22,7 @@ const verdictGrace = time.Second
 type seat struct {
 	layout
 	settings *setting.Values
+	visit    func(*wire.Conn) // see tcp.Config
 
 	memory    transport.Transport
 	listener  *wire.Socket
@@ -63,7 +64,7 @@ func (s *seat) join(ctx context.Context, meet meeting) (transports []transport.T
 func (s *seat) tcpConfig() tcp.Config {
 	members, shared := s.members, s.memory != nil
 	return tcp.Config{
-		Self: s.rank, Size: s.size, Secret: s.secret, Listener: s.listener,
+		Self: s.rank, Size: s.size, Secret: s.secret, Listener: s.listener, Visit: s.visit,
 		Reaches: func(peer int) bool { return !shared || members.Rank(peer) < 0 },
 		Locate:  s.directory.locate,
 		Encrypt: s.settings.Encrypt, HostTimeout: s.settings.PeerTimeout, Patience: s.settings.StartTimeout,

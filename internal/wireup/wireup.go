@@ -40,6 +40,7 @@ type World struct {
 
 	launcher     *Launcher
 	ownsLauncher bool
+	lookout      lookout
 	directory    *directory         // nil without TCP
 	names        []byte             // the roster
 	member       *rendezvous.Member // nil unless the world was joined through TUTTI_JOIN
@@ -92,6 +93,7 @@ func (w *World) note(text string) {
 
 // Close releases the world.
 func (w *World) Close() error {
+	w.lookout.close()
 	if w.directory.close(); w.member != nil {
 		w.member.Close()
 	}
@@ -167,7 +169,11 @@ func (l *Launcher) Join(ctx context.Context, settings *setting.Values) (*World, 
 		return nil, fault.New(fault.Other, "the session with the launcher has ended")
 	}
 	w := l.alone(settings)
-	if l.client == nil || l.client.Size() == 1 {
+	if l.client == nil {
+		w.lookout.open(uniqueText(), 0, 1, l.host)
+		return w, nil
+	}
+	if w.lookout.open(l.client.JobName(), l.client.Rank(), l.client.Size(), l.host); l.client.Size() == 1 {
 		return w, nil
 	}
 	l.joins++
@@ -187,7 +193,9 @@ func (l *Launcher) alone(settings *setting.Values) *World {
 // connect makes a world of one into that of the seat.
 func (w *World) connect(ctx context.Context, s *seat, meet meeting) (_ *World, err error) {
 	w.Rank, w.Size, w.LocalSize = s.rank, s.size, s.members.Size()
+	s.visit = w.lookout.visit
 	if w.Transports, w.directory, err = s.join(ctx, meet); err != nil {
+		w.lookout.close()
 		class := fault.Other
 		if cause, ok := errors.AsType[*failure](err); ok {
 			class = cause.class
@@ -196,6 +204,7 @@ func (w *World) connect(ctx context.Context, s *seat, meet meeting) (_ *World, e
 		}
 		return nil, fault.New(class, "rank %d cannot join its job: %w", w.Rank, err)
 	}
+	w.lookout.connect(s)
 	w.Multicast = s.station(w.note)
 	w.names, w.Identity = s.names, binary.LittleEndian.Uint64(wire.Derive(s.secret, "identity"))
 	return w, nil

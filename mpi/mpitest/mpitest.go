@@ -9,7 +9,6 @@ import (
 	"math/rand/v2"
 	"runtime"
 	"runtime/debug"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -18,6 +17,7 @@ import (
 	"github.com/tutti-mpi/tutti/internal/core/session"
 	"github.com/tutti-mpi/tutti/internal/engine"
 	"github.com/tutti-mpi/tutti/internal/group"
+	"github.com/tutti-mpi/tutti/internal/inspect"
 	"github.com/tutti-mpi/tutti/internal/transport"
 	"github.com/tutti-mpi/tutti/internal/transport/inproc"
 	"github.com/tutti-mpi/tutti/mpi"
@@ -50,7 +50,7 @@ func Patience(d time.Duration) Option { return func(o *options) { o.patience = d
 
 // Run calls body on each of size ranks, and returns when all have. It fails the test if a
 // rank returns an error or panics, and then cancels the others' context. If the ranks
-// deadlock, it fails the test with the queues of each.
+// deadlock, it fails the test with the report that "tutti inspect" would give.
 func Run(tb testing.TB, size int, body func(ctx context.Context, world *mpi.Comm) error, opts ...Option) {
 	tb.Helper()
 	if err := Try(tb.Context(), size, body, opts...); err != nil {
@@ -185,22 +185,10 @@ func stuck(ranks []*rank, patience time.Duration, finished <-chan struct{}) bool
 }
 
 func deadlock(ranks []*rank) error {
-	const mostLines = 20
-	var text strings.Builder
-	text.WriteString("deadlock: every rank is waiting or has returned")
+	states := make([]inspect.Rank, len(ranks))
 	for i, r := range ranks {
-		fmt.Fprintf(&text, "\nrank %d:", i)
-		if r.returned.Load() {
-			text.WriteString(" returned")
-			continue
-		}
-		lines := r.Engine.Queues()
-		for _, line := range lines[:min(len(lines), mostLines)] {
-			text.WriteString("\n    " + line)
-		}
-		if len(lines) > mostLines {
-			fmt.Fprintf(&text, "\n    and %d more", len(lines)-mostLines)
-		}
+		states[i] = r.Engine.Inspect(false, false)
 	}
-	return errors.New(text.String())
+	report := inspect.Analyze("", states, 0)
+	return errors.New("deadlock: every rank is waiting or has returned\n" + report.Body())
 }

@@ -39,10 +39,11 @@ func TestDeadlockShowsEveryQueue(t *testing.T) {
 		return err
 	}, mpitest.Patience(100*time.Millisecond))
 	mentions(t, err, "deadlock",
-		"rank 0:\n    send of 8 bytes to rank 1 with tag 7 on world",
+		"a receive of rank 1 and a message differ only in tag", "0 -> 1 -> 0",
+		"rank 0 in mpi.Ssend at mpitest_test.go:", "send of 8 bytes to rank 1 with tag 7 on world",
 		"receive of up to 16 bytes from rank 0 with tag 8 on world",
-		"unreceived message of 8 bytes from rank 0 with tag 7 on world",
-		"Barrier", "rank 3: returned")
+		"message of 8 bytes from rank 0 with tag 7 on world",
+		"in mpi.Barrier", "rank 3  has left the job")
 }
 
 func TestSlowIsNotDeadlocked(t *testing.T) {

@@ -84,6 +84,7 @@ func New(p *Process, id ID, name string, local, remote *group.Group) *Comm {
 	c.messages = engine.Channel{ID: uint64(id) &^ 1, Peers: peers, Rank: rank, Name: name, Whole: &c.Collectives}
 	c.Collectives = engine.Channel{ID: uint64(id) | 1, Peers: all, Rank: rank, Name: name}
 	c.Shared = remote == nil && p.sharesMemory(local)
+	p.Engine.List(&c.messages)
 	return c
 }
 

@@ -98,6 +98,7 @@ func convene(ctx context.Context, p *comm.Process, parent *comm.Comm, g *group.G
 func meeting(p *comm.Process, place comm.ID, g *group.Group) *comm.Comm {
 	c := comm.New(p, place.With(p.Fingerprint(g)), "new communicator", g, nil)
 	c.Shared = false
+	p.Engine.Unlist(&c.Collectives)
 	return c
 }
 

@@ -10,6 +10,7 @@ import (
 	"github.com/tutti-mpi/tutti/internal/engine"
 	"github.com/tutti-mpi/tutti/internal/fault"
 	"github.com/tutti-mpi/tutti/internal/group"
+	"github.com/tutti-mpi/tutti/internal/inspect"
 	"github.com/tutti-mpi/tutti/internal/plan"
 	"github.com/tutti-mpi/tutti/internal/setting"
 	"github.com/tutti-mpi/tutti/internal/sys"
@@ -74,6 +75,7 @@ func Join(ctx context.Context, getenv func(string) string, join func(context.Con
 		cfg.Crowded = world.LocalSize > 1 && world.LocalSize > min(runtime.NumCPU(), sys.CPUQuota())
 	}
 	s := New(cfg, world.Host)
+	world.Show(func(brief bool) inspect.Rank { return s.Engine.Inspect(brief, true) })
 	s.Names.Settings, s.Names.Roster = settings, world.Names
 	s.AppNum, s.Abort, s.leave = world.AppNum, world.Abort, world.Close
 	s.Guests.Settings, s.Guests.Spread = settings, world.LocalSize < world.Size

@@ -281,6 +281,10 @@ func (c *connector) enter(ctx context.Context, peer int, next phase) bool {
 
 // admit answers a peer's proved call.
 func (c *connector) admit(conn *wire.Conn) {
+	if conn.Peer == wire.Visitor && c.Visit != nil {
+		c.Visit(conn)
+		return
+	}
 	v := rejected
 	if c.serves(conn.Peer) {
 		self, other := c.order(conn.Peer)

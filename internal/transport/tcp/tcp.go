@@ -38,6 +38,8 @@ type Config struct {
 	Locate  func(peer int) (Address, error)
 	Guests  Guests // if set, it stands in for Self, Size and Secret
 	Encrypt bool
+	// Visit, if set, takes over the proved calls of [wire.Visitor]. It must not block.
+	Visit func(*wire.Conn)
 	// HostTimeout bounds the silence of a peer's kernel. Patience bounds the wait for the
 	// process itself: to answer a call, or to read what is left at Close.
 	HostTimeout, Patience time.Duration
