@@ -43,7 +43,7 @@ func (c *contest) run(ctx context.Context, rows []row) {
 		first := together[0]
 		fmt.Fprintf(c.progress, "%s, %d ranks\n", first.group, first.ranks)
 		rounds := c.rounds
-		if first.ceiling > 0 { // compared with no peer
+		if first.ceiling > 0 || first.long() { // the former are compared with no peer
 			rounds = 1
 		}
 		for round := range rounds {

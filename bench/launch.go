@@ -68,9 +68,7 @@ func (c contender) launch(ctx context.Context, rows []row, budget, limit time.Du
 	err = cmd.Run()
 	took := time.Since(start)
 	late := ctx.Err() != nil
-	if hosts == nil { // whose processes end with them
-		endOrphans()
-	}
+	endOrphans() // any hosts too, which could not end while a launcher in them is unreaped
 	for _, path := range segments {
 		_ = os.Remove(path) // often gone already
 	}

@@ -49,6 +49,9 @@ func linked(megabits int, rows []row) []row {
 
 func (r row) networked() bool { return r.megabits > 0 }
 
+// long reports whether one operation takes seconds. Such a row has one launch, to itself.
+func (r row) long() bool { return r.wireTime() > 2e6 }
+
 // wireTime is the microseconds that the busiest link needs for the payload that must cross it.
 func (r row) wireTime() float64 {
 	if !r.networked() {
@@ -107,7 +110,8 @@ func (c contender) commandOn(ctx context.Context, hosts *cluster.Cluster, argv [
 	}
 	cmd := hosts.Command(ctx, cluster.Head, c.peer.Mpiexec, append(args, argv...)...)
 	cmd.Env = slices.Concat(cmd.Env, c.peer.Env(peer.Job{Ranks: ranks, TCP: true}), []string{
-		"HYDRA_IFACE=br0", "I_MPI_HYDRA_IFACE=br0", "I_MPI_PIN=0", "FI_TCP_IFACE=eth0", "UCX_NET_DEVICES=eth0", "OMPI_MCA_btl_tcp_if_include=eth0",
+		"HYDRA_IFACE=br0", "I_MPI_HYDRA_IFACE=br0", "I_MPI_HYDRA_BRANCH_COUNT=0", "I_MPI_PIN=0",
+		"FI_TCP_IFACE=eth0", "UCX_NET_DEVICES=eth0", "OMPI_MCA_btl_tcp_if_include=eth0",
 	})
 	return cmd
 }

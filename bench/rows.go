@@ -204,7 +204,7 @@ func launches(rows []row) [][]row {
 	var all [][]row
 	for _, r := range rows {
 		i := slices.IndexFunc(all, func(l []row) bool {
-			return !r.wall && !l[0].wall && l[0].group == r.group && l[0].ranks == r.ranks
+			return !r.wall && !l[0].wall && !r.long() && !l[0].long() && l[0].group == r.group && l[0].ranks == r.ranks
 		})
 		if i < 0 {
 			i, all = len(all), append(all, nil)
