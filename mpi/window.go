@@ -56,7 +56,12 @@ func newWindow[T any](c *Comm, op string, n int, open func(size, unit int) (*rma
 	return &Window[T]{core, t}, nil
 }
 
-func (w *Window[T]) fail(op string, err error) error { return w.core.Comm().Fail(op, err) }
+func (w *Window[T]) fail(op string, err error) error {
+	if err == nil {
+		return nil
+	}
+	return fault.In(op, "window", err)
+}
 
 // Part returns a rank's part if this rank can load and store there, as it always can in its
 // own, and otherwise nil. It is valid until Close.

@@ -4,6 +4,7 @@ import (
 	"context"
 	"math/bits"
 	"slices"
+	"unsafe"
 
 	"github.com/tutti-mpi/tutti/internal/core/comm"
 	"github.com/tutti-mpi/tutti/internal/datatype"
@@ -31,8 +32,7 @@ type access struct {
 // if tracked is true it returns a request that completes when its buffers are free.
 func (w *Window) Put(from datatype.Buffer, to Place, tracked bool) (engine.Handle, error) {
 	if data := w.run(to, from); data != nil {
-		source, _ := from.Contiguous()
-		sys.Copy(data, source)
+		sys.Copy(data, unsafe.Slice((*byte)(from.Ptr), len(data)))
 		return engine.Done(), nil
 	}
 	return w.do(&access{verb: put, from: from, tracked: tracked}, to)
@@ -41,8 +41,7 @@ func (w *Window) Put(from datatype.Buffer, to Place, tracked bool) (engine.Handl
 // Get reads from a place.
 func (w *Window) Get(result datatype.Buffer, from Place, tracked bool) (engine.Handle, error) {
 	if data := w.run(from, result); data != nil {
-		room, _ := result.Contiguous()
-		sys.Copy(room, data)
+		sys.Copy(unsafe.Slice((*byte)(result.Ptr), len(data)), data)
 		return engine.Done(), nil
 	}
 	return w.do(&access{verb: get, result: result, tracked: tracked}, from)
@@ -58,6 +57,15 @@ func (w *Window) Accumulate(from datatype.Buffer, to Place, op *reduce.Op, track
 
 // Fetch is Accumulate that also returns what was there.
 func (w *Window) Fetch(from, result datatype.Buffer, to Place, op *reduce.Op, tracked bool) (engine.Handle, error) {
+	if data := w.run(to, result); data != nil && from.Type == to.Type && from.Count == to.Count && op == reduce.Sum {
+		t := w.known(to.Rank) // counters are what needs speed
+		if k, err := op.For(to.Type); err == nil && t.locks.update.CompareAndSwap(0, 1) {
+			copy(unsafe.Slice((*byte)(result.Ptr), len(data)), data)
+			k.Apply(unsafe.Pointer(&data[0]), unsafe.Pointer(&data[0]), from.Ptr, len(data))
+			t.locks.update.Store(0)
+			return engine.Done(), nil
+		}
+	}
 	return w.do(&access{verb: fetch, op: op, from: from, result: result, tracked: tracked}, to)
 }
 
@@ -77,11 +85,8 @@ const MostSwapped = 32
 // run is the shortcut to a place that is one run of bytes within reach, for a buffer of the
 // same type and count. It returns nil for any other, and for any mistake.
 func (w *Window) run(p Place, buf datatype.Buffer) []byte {
-	if uint(p.Rank) >= uint(len(w.targets)) || p.Type != buf.Type || p.Count != buf.Count || p.Count == 0 {
-		return nil
-	}
-	t := w.targets[p.Rank].Load()
-	if t == nil || t.memory == nil || !p.Type.Dense() || p.Type.TrueLB() != 0 || !w.admits(t) {
+	t := w.known(p.Rank)
+	if t == nil || p.Type != buf.Type || p.Count != buf.Count || p.Count == 0 || !p.Type.Dense() || p.Type.TrueLB() != 0 || !w.admits(t) {
 		return nil
 	}
 	high, offset := bits.Mul(uint(p.Disp), uint(t.card.Unit))

@@ -34,6 +34,7 @@ type epochs struct {
 	exposure  []engine.Handle
 	isStarted bool
 	isPosted  bool
+	pollMask  uint32        // Sync polls when these bits of fence are zero
 	fence     atomic.Uint32 // counts the calls of Sync, which need it for the order that it gives to loads and stores
 }
 
@@ -294,6 +295,10 @@ func (w *Window) UnlockAll() (first error) {
 
 // Flush completes the accesses to a rank within a lock.
 func (w *Window) Flush(ctx context.Context, rank int) error {
+	if t := w.known(rank); t != nil && t.direct && t.access.Load() >= lockedShared {
+		w.Sync()
+		return nil
+	}
 	if rank == comm.ProcNull {
 		return nil
 	}
@@ -319,10 +324,13 @@ func (w *Window) FlushAll(ctx context.Context) error {
 // Sync orders this rank's loads and stores of window memory with those of others.
 // A program that calls it in a loop is waiting for another rank, so it keeps the engine going.
 func (w *Window) Sync() {
-	const pollEvery = 64
-	if calls := w.fence.Add(1); calls%pollEvery == 0 {
-		_ = w.comm.Engine.Retry(context.Background(), &w.orders, 0) // a death shows in the calls that need the rank
+	if w.fence.Add(1)&w.pollMask == 0 {
+		w.poll()
 	}
+}
+
+func (w *Window) poll() {
+	_ = w.comm.Engine.Retry(context.Background(), &w.orders, 0) // a death shows in the calls that need the rank
 }
 
 // ranksOf returns the ranks in the window of a group's members.

@@ -120,6 +120,9 @@ func open(ctx context.Context, c *comm.Comm, w *Window) (*Window, error) {
 		*ch = engine.Channel{ID: uint64(id.With(^uint64(i))), Peers: c.Local, Rank: c.Rank(), Name: "window", Whole: &w.comm.Collectives}
 	}
 	w.targets = make([]atomic.Pointer[target], c.Size())
+	if w.pollMask = 1023; c.Engine.Crowded {
+		w.pollMask = 15
+	}
 	w.server.window = w
 	w.server.Service = c.Engine.Serve(&w.orders, w.server.answer)
 	err := w.introduce(ctx, c)
@@ -218,11 +221,17 @@ func (w *Window) reach(id uint64, n int) (unsafe.Pointer, error) {
 // Comm returns a communicator of the window's ranks, which the caller must not use for messages.
 func (w *Window) Comm() *comm.Comm { return w.comm }
 
-func (w *Window) target(rank int) (*target, error) {
+// known returns the target for a rank that has been met, and otherwise nil.
+func (w *Window) known(rank int) *target {
 	if uint(rank) < uint(len(w.targets)) {
-		if t := w.targets[rank].Load(); t != nil {
-			return t, nil
-		}
+		return w.targets[rank].Load()
+	}
+	return nil
+}
+
+func (w *Window) target(rank int) (*target, error) {
+	if t := w.known(rank); t != nil {
+		return t, nil
 	}
 	return w.meet(rank)
 }
