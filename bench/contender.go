@@ -91,6 +91,8 @@ func (c contender) enters(r row) bool {
 		return c.name != fromC && c.name != string(peer.OpenMPI)
 	case r.command != nil: // only the launcher counts, so one column of ours is enough
 		return c.name != fromC
+	case r.group == "window-tcp": // Open MPI's windows would still share memory
+		return c.name != string(peer.OpenMPI)
 	case r.networked():
 		return c.name != string(peer.MVAPICH) && c.name != string(peer.Debian)
 	case r.ceiling > 0:

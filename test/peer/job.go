@@ -50,7 +50,7 @@ func openMPIEnv(job Job) []string {
 		env = append(env, "OMPI_MCA_mpi_yield_when_idle=1")
 	}
 	if job.TCP {
-		return append(env, "OMPI_MCA_btl=self,tcp", "OMPI_MCA_osc=^sm") // or windows would still share memory
+		return append(env, "OMPI_MCA_btl=self,tcp")
 	}
 	return append(env, "OMPI_MCA_btl=self,sm")
 }
