@@ -49,12 +49,16 @@ func mpiCommDisconnect(c *Comm) error {
 	return mpiCommFree(c)
 }
 
-// desk returns that of the membership which c belongs to, or with no c that of the job.
-func (c *Comm) desk() (*dynamic.Desk, error) {
-	if c != nil && c.session != nil {
-		return &c.session.core.Desk, nil
+// ports holds the desk of each open port by its name. A port belongs to the process, which
+// may accept there on a communicator of any session.
+var ports sync.Map
+
+// desk returns that of the port, if it is open here, and else that of the session, which may be nil.
+func (s *Session) desk(port string) (*dynamic.Desk, error) {
+	if desk, open := ports.Load(port); open {
+		return desk.(*dynamic.Desk), nil
 	}
-	core, err := coreSession()
+	core, err := s.membership()
 	if err != nil {
 		return nil, err
 	}
@@ -65,22 +69,24 @@ func mpiOpenPort(_ *Info, out address) error {
 	if out == 0 {
 		return nullPointer("port_name")
 	}
-	desk, err := (*Comm).desk(nil)
+	desk, err := (*Session).desk(nil, "")
 	if err != nil {
 		return err
 	}
 	name, err := desk.Open()
 	if err == nil {
+		ports.Store(name, desk)
 		_, err = out.setText(name, limit("MPI_MAX_PORT_NAME"), "port_name")
 	}
 	return err
 }
 
 func mpiClosePort(name string) error {
-	desk, err := (*Comm).desk(nil)
+	desk, err := (*Session).desk(nil, name)
 	if err != nil {
 		return err
 	}
+	ports.Delete(name)
 	return desk.ClosePort(name)
 }
 
@@ -102,7 +108,11 @@ func portCall(name address, in *Info) func() (dynamic.Target, error) {
 }
 
 func mpiCommAccept(name address, in *Info, root int, c *Comm) (*Comm, error) {
-	desk, err := c.desk()
+	var port string
+	if c.Rank() == root && name != 0 {
+		port = name.text()
+	}
+	desk, err := c.session.desk(port)
 	if err != nil {
 		return nil, err
 	}
@@ -110,7 +120,7 @@ func mpiCommAccept(name address, in *Info, root int, c *Comm) (*Comm, error) {
 }
 
 func mpiCommConnect(name address, in *Info, root int, c *Comm) (*Comm, error) {
-	desk, err := c.desk()
+	desk, err := c.session.desk("")
 	if err != nil {
 		return nil, err
 	}
@@ -183,7 +193,7 @@ func mpiCommSpawnMultiple(count int, commands, arguments address, ranks, hints a
 // spawn starts all the processes or none. After a failure only the root knows how many
 // codes there are to store.
 func (c *Comm) spawn(root int, codes array, programs func() ([]dynamic.Program, error)) (*Comm, error) {
-	desk, err := c.desk()
+	desk, err := c.session.desk("")
 	if err != nil {
 		return nil, err
 	}

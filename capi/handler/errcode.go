@@ -71,10 +71,10 @@ func codeFor(err error, text string) int {
 		return int(code)
 	}
 	class := fault.ClassOf(err)
-	switch {
-	case class == fault.InStatus || class == fault.UnsupportedOperation:
+	switch class {
+	case fault.InStatus, fault.UnsupportedOperation:
 		return classConstants.out(int(class)) // programs compare with these directly
-	case class == fault.Canceled:
+	case fault.Canceled:
 		class = fault.Other
 	}
 	errorCodes.Lock()

@@ -70,6 +70,9 @@ func exercise(inter *mpi.Comm, high bool) *mpi.Comm {
 	large[len(large)-1] = 1 + all.Rank()
 	check(mpi.Bcast(ctx, all, large, 0))
 	want("the broadcast", large[len(large)-1], 1)
+	window, count := must(mpi.NewWindow[int](ctx, all, 1)), make([]int, 1)
+	check(errors.Join(window.Fence(ctx), window.Accumulate([]int{1}, 0, 0, mpi.Sum), window.Fence(ctx), window.Get(count, 0, 0), window.Fence(ctx), window.Close(ctx)))
+	want("the count in a window", count[0], all.Size())
 	return all
 }
 
