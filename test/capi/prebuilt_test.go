@@ -17,7 +17,13 @@ func runPrebuilt(t *testing.T, ranks int, variable string, argv ...string) strin
 	settings := []string{"env", variable, "LD_DEBUG=files", "LD_DEBUG_OUTPUT=" + filepath.Join(dir, "loader")}
 	cmd := job(t, ranks, append(settings, argv...)...)
 	cmd.Dir = dir
-	out := succeed(t, cmd)
+	output, err := cmd.CombinedOutput()
+	out := string(output)
+	// This program has no call of MPI_Finalize, which the launcher reports.
+	unfinalized := filepath.Base(argv[0]) == "osu_latency_mt" && strings.Contains(out, "code 0 without finalizing")
+	if err != nil && !unfinalized {
+		t.Fatalf("%v: %v\n%s", cmd, err, out)
+	}
 	logs, _ := filepath.Glob(filepath.Join(dir, "loader.*"))
 	loaded := 0
 	for _, log := range logs {

@@ -20,7 +20,7 @@ static void aborts(void)
 	MPI_Barrier(WORLD);
 }
 
-static void unsupported(void) { MPI_Open_port(MPI_INFO_NULL, (char[MPI_MAX_PORT_NAME]){0}); }
+static void unsupported(void) { MPI_Pready(0, MPI_REQUEST_NULL); }
 
 static void after_finalize(void)
 {
