@@ -23,6 +23,7 @@ RACY = /(mpi|launch|rendezvous|internal/(core|engine|inspect|transport|wireup))(
 all: command
 
 include capi/capi.mk
+include capi/fortran/fortran.mk
 
 # Go knows what is out of date, so this always asks it. Without cgo the command
 # is static, and can be copied to any host as its agent.

@@ -26,6 +26,14 @@ static void reduce(word fn, word in, word inout, word count, word type)
 	((void (*)(word, word, word *, word *))fn)(in, inout, &count, &type);
 }
 
+struct seven { word w[7]; };
+
+static struct seven by_reference(word fn, struct seven s)
+{
+	((void (*)(word *, word *, word *, word *, word *, word *, word *))fn)(s.w, s.w + 1, s.w + 2, s.w + 3, s.w + 4, s.w + 5, s.w + 6);
+	return s;
+}
+
 struct copied { word value; int keep, code; };
 
 static struct copied copy_attribute(word fn, word object, word keyval, word extra, word value)
@@ -51,6 +59,9 @@ const (
 	Large       = C.TUTTI_LARGE
 	Returns     = C.TUTTI_RETURNS
 )
+
+// BadSection is the address of a Fortran array that could not be turned into a buffer.
+const BadSection = C.TUTTI_BAD_SECTION
 
 // Answers is the length of the Library's tables.
 const Answers = C.TUTTI_ANSWERS
@@ -94,6 +105,12 @@ func Invoke(fn uintptr, args ...int) int {
 		w[i] = C.word(arg)
 	}
 	return int(C.call4(C.word(fn), w[0], w[1], w[2], w[3]))
+}
+
+// InvokeFortran calls a subroutine that takes up to seven integers, and returns them as it left them.
+func InvokeFortran(fn uintptr, args [7]int) [7]int {
+	out := C.by_reference(C.word(fn), *(*C.struct_seven)(unsafe.Pointer(&args)))
+	return *(*[7]int)(unsafe.Pointer(&out))
 }
 
 // Reduce calls an MPI_User_function or an MPI_User_function_c.

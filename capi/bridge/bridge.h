@@ -15,6 +15,9 @@ enum {
 	TUTTI_RETURNS = 8, /* a failure is returned without invoking an error handler */
 };
 
+/* What the Fortran library passes for an array that it cannot turn into a buffer. */
+enum { TUTTI_BAD_SECTION = -77 };
+
 /* One MPI call, on the stack of the thread that makes it. */
 struct tutti_call {
 	const char *name;

@@ -51,7 +51,7 @@ func createKeyval(kind attr.Owner, copyFunction, deleteFunction, extra address) 
 			return callbackError(bridge.Invoke(uintptr(deleteFunction), int(object), key, int(value), int(extra)))
 		}
 	}
-	return keys.Create(kind, callbacks)
+	return keys.Create(kind, cells.counting(callbacks))
 }
 
 // findKey finds a key that the program made.
@@ -76,11 +76,15 @@ type attributed struct {
 }
 
 func (a *attributed) setAttribute(kind attr.Owner, keyval int, value address) error {
+	cells.use(uintptr(value), 1)
 	key, err := findKey(kind, keyval)
-	if err != nil {
-		return err
+	if err == nil {
+		err = a.attributes.Set(uintptr(a.word()), key, uintptr(value))
 	}
-	return a.attributes.Set(uintptr(a.word()), key, uintptr(value))
+	if err != nil {
+		cells.use(uintptr(value), -1)
+	}
+	return err
 }
 
 func (a *attributed) getAttribute(kind attr.Owner, keyval int, out address) (bool, error) {

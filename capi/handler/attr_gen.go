@@ -20,6 +20,9 @@ var attrCalls = [...]func(*call) error{
 	callTypeSetAttr,
 	callWinCreateKeyval,
 	callWinFreeKeyval,
+	callXFortranAttrFromC,
+	callXFortranAttrToC,
+	callXFortranCreateKeyval,
 }
 
 func callAttrDelete(c *call) error {
@@ -239,5 +242,41 @@ func callWinFreeKeyval(c *call) error {
 		return failed
 	}
 	c.address(0).set(4, winKeyvalOut)
+	return nil
+}
+
+func callXFortranAttrFromC(c *call) error {
+	if c.Args[2] == 0 {
+		return nullPointer("value")
+	}
+	valueOut, failed := mpiXFortranAttrFromC(c.Args[0], c.address(1))
+	if failed != nil {
+		return failed
+	}
+	c.address(2).set(8, valueOut)
+	return nil
+}
+
+func callXFortranAttrToC(c *call) error {
+	if c.Args[1] == 0 {
+		return nullPointer("attribute_val")
+	}
+	attributeValOut, failed := mpiXFortranAttrToC(c.Args[0])
+	if failed != nil {
+		return failed
+	}
+	c.address(1).set(8, int(attributeValOut))
+	return nil
+}
+
+func callXFortranCreateKeyval(c *call) error {
+	if c.Args[5] == 0 {
+		return nullPointer("keyval")
+	}
+	keyvalOut, failed := mpiXFortranCreateKeyval(c.Args[0], c.Args[1], c.address(2), c.address(3), c.Args[4])
+	if failed != nil {
+		return failed
+	}
+	c.address(5).set(4, keyvalOut)
 	return nil
 }

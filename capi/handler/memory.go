@@ -8,6 +8,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/tutti-mpi/tutti/capi/bridge"
 	"github.com/tutti-mpi/tutti/internal/fault"
 )
 
@@ -85,6 +86,8 @@ func (a address) sentinel(mayBeInPlace bool, name string) (unsafe.Pointer, error
 		return inPlace, nil
 	case a == abi.inPlace:
 		return nil, fault.New(fault.Buffer, "%s cannot be MPI_IN_PLACE", name)
+	case int(a) == bridge.BadSection:
+		return nil, fault.New(fault.Buffer, "%s is an array section with gaps that this call cannot take: pass a contiguous array", name)
 	}
 	// Programs pass such addresses for buffers that are empty or unused. With
 	// data in it, a nil buffer is refused later.
