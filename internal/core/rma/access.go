@@ -207,7 +207,9 @@ func (w *Window) send(a *access, o order, t *target, p Place) (h engine.Handle, 
 	if h = engine.Done(); replies {
 		h = e.Irecv(&w.payloads, a.result, t.rank, replyTag)
 	}
-	w.post(t, message)
+	if w.post(t, message); replies || size > inlineUpTo {
+		w.dispatch(t)
+	}
 	if size > inlineUpTo {
 		if operand := e.Isend(&w.payloads, a.from, t.rank, operandTag, engine.Standard); replies {
 			drop(&operand)
@@ -226,16 +228,25 @@ func (w *Window) send(a *access, o order, t *target, p Place) (h engine.Handle, 
 	return engine.Done(), nil
 }
 
-// post sends an order, and takes over its memory. The caller holds w.mu.
+// post sends the order that is held for a target, and holds this one, which lies in
+// w.scratch, in its place: a flush can then travel with it. The caller holds w.mu.
 func (w *Window) post(t *target, message []byte) {
+	w.dispatch(t)
+	w.scratch, t.held = t.held, message
 	drop(&t.reply)
 	if !t.unsettled {
 		t.unsettled = true
 		w.touched = append(w.touched, t)
 	}
-	h := w.comm.Engine.Isend(&w.orders, datatype.Bytes(message), t.rank, 0, engine.Standard)
-	if w.scratch = message; h != engine.Done() {
-		w.scratch = nil
+}
+
+func (w *Window) dispatch(t *target) {
+	if len(t.held) == 0 {
+		return
+	}
+	h := w.comm.Engine.Isend(&w.orders, datatype.Bytes(t.held), t.rank, 0, engine.Standard)
+	if t.held = t.held[:0]; h != engine.Done() {
+		t.held = nil
 		drop(&h)
 	}
 }

@@ -85,7 +85,12 @@ func (w *Window) ask(t *target, v verb, mode uint32) engine.Handle {
 		o.offset = exclusive
 	}
 	h := w.comm.Engine.Irecv(&w.payloads, datatype.Bytes(t.verdict[:]), t.rank, replyTag)
-	w.post(t, o.appendTo(w.scratch[:0], 0, nil))
+	if v == flush && len(t.held) > 0 {
+		t.held[0] |= thenFlush
+	} else {
+		w.post(t, o.appendTo(w.scratch[:0], 0, nil))
+	}
+	w.dispatch(t)
 	return h
 }
 

@@ -56,7 +56,9 @@ func (s *server) answer(origin int, message []byte) {
 	switch {
 	case t == nil: // it made no sense
 	case o.payload() <= inlineUpTo:
-		s.access(origin, o, place, payload)
+		if s.access(origin, o, place, payload); message[0]&thenFlush != 0 && (o.verb == put || o.verb == accumulate) {
+			s.synchronize(origin, order{verb: flush})
+		}
 	case o.verb == put && ok:
 		s.Receive(&w.payloads, place, origin, operandTag, nil)
 	default:

@@ -84,6 +84,7 @@ type target struct {
 	memory []byte        // the same, as bytes
 	access atomic.Uint32 // see the epoch constants
 
+	held      []byte        // a small put or accumulate that has not been sent yet
 	verdict   [1]byte       // the reply to the last order of synchronization
 	unsettled bool          // in touched
 	reply     engine.Handle // to the last order, if it has one and nobody else has it
