@@ -20,3 +20,12 @@ func (e *Engine) OnArrival(ch *Channel, ring func()) {
 		ring()
 	}
 }
+
+// Rest says that the service has answered. Its polls would otherwise pass for the program's,
+// and keep the background from listening for the next message.
+func (e *Engine) Rest() {
+	e.lock()
+	defer e.unlock()
+	e.seen = e.polls
+	e.ring()
+}

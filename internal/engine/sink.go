@@ -123,6 +123,7 @@ func (e *Engine) hold(m *Message, p *peer, h transport.Header, size int) {
 	}
 	if h.Context == e.doorbell.channel && e.doorbell.ring != nil {
 		e.doorbell.ring()
+		e.readied = true
 	}
 }
 

@@ -152,6 +152,7 @@ func take[M rendezvous.Message](e *engine.Engine, match engine.Match) (m M, err 
 
 // answer serves the requests that have come, and returns.
 func (j *job) answer() {
+	defer j.engine.Rest()
 	for rings := j.rings.Load(); rings > 0; rings = j.rings.Add(-rings) {
 		for {
 			match, found, _ := j.engine.Probe(context.Background(), &j.requests, engine.AnySource, engine.AnyTag, false, true)
