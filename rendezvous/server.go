@@ -2,7 +2,6 @@ package rendezvous
 
 import (
 	"cmp"
-	"context"
 	"fmt"
 	"math"
 	"net/netip"
@@ -192,15 +191,18 @@ func (s *Server) admit(c *caller, guest bool, first Message) {
 	}
 }
 
+// handle writes the caller's own replies itself, which spares them a wake-up.
 func (s *Server) handle(c *caller, message Message) {
 	s.mu.Lock()
-	defer s.mu.Unlock()
-	if c.ended {
-		return
+	idle := !c.writing
+	if c.writing = true; !c.ended {
+		s.deliver(s.registry.Receive(c.id, c.key, message))
 	}
-	s.deliver(s.registry.Receive(c.id, c.key, message))
 	if _, leaves := message.(Leave); leaves {
 		s.end(c)
+	}
+	if s.mu.Unlock(); idle {
+		s.write(c)
 	}
 }
 
@@ -239,9 +241,7 @@ func (s *Server) flush(c *caller) {
 }
 
 func (s *Server) write(c *caller) {
-	ctx, cancel := context.WithTimeout(context.Background(), sendLimit)
-	defer cancel()
-	defer context.AfterFunc(ctx, func() { c.Close() })()
+	defer time.AfterFunc(sendLimit, func() { c.Close() }).Stop()
 	for {
 		s.mu.Lock()
 		messages, ended := c.unsent, c.ended

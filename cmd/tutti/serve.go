@@ -3,12 +3,12 @@ package main
 import (
 	"errors"
 	"fmt"
-	"log/slog"
 	"net"
 	"net/netip"
 	"os"
 	"os/signal"
 	"strings"
+	"time"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/sys/unix"
@@ -90,9 +90,8 @@ func serve(cmd *cobra.Command, listen string, o rendezvous.Options) error {
 	defer server.Close()
 	fmt.Fprintln(cmd.OutOrStdout(), server.Address())
 	go func() {
-		log := slog.New(slog.NewTextHandler(cmd.ErrOrStderr(), nil))
 		for r := range refusals {
-			log.Warn(r.Reason.Error(), "detail", r.Text)
+			fmt.Fprintf(cmd.ErrOrStderr(), "%s %v: %v\n", time.Now().Format(time.RFC3339), r.Reason, r)
 		}
 	}()
 	<-ctx.Done()
