@@ -52,5 +52,7 @@ $(BUILD)/lib/libmpi_abi.so.1: $(BUILD)/obj/entries_abi.c $(GENERATED) $(LIBMPI_S
 	mkdir -p $(@D)
 	$(CC) $(CFLAGS) $(LIBMPI_FLAGS) -DMPI_ABI -Wl,-soname,$(@F) $(LDFLAGS) -o $@ $< capi/libmpi/library.c -ldl
 
+include capi/mqd/mqd.mk
+
 generate:
 	$(GO) run ./capi/gen

@@ -257,6 +257,8 @@ func (a *agent) apply(m message) {
 		a.signalRanks(m.Signal)
 	case *stop:
 		a.stop(m)
+	case *release:
+		go a.service.run()
 	case *look:
 		go a.sight(m)
 	}

@@ -57,6 +57,9 @@ type Job struct {
 	// PMIPort gives ranks PMI_PORT and PMI_ID instead of PMI_FD.
 	PMIPort bool
 
+	// Debugger, if set, hears of the ranks' processes.
+	Debugger *Debugger
+
 	// Report, if set, is filled in before Run returns.
 	Report *Report
 }

@@ -44,6 +44,8 @@ const (
 	kindDone
 	kindLook
 	kindSighting
+	kindRoster
+	kindRelease
 )
 
 // A plan is the first message down: the job, and the receiver's part in it.
@@ -66,6 +68,7 @@ type plan struct {
 	MergeStderr    bool
 	KeepGoing      bool
 	PMIPort        bool
+	Hold           bool // PMI is served only after a release
 
 	Subtree []int // the receiver's host, then those for which it starts agents
 	Window  int   // the receiver's credit for output
@@ -164,7 +167,7 @@ func (*done) kind() kind        { return kindDone }
 func (m *plan) code(c *codec) {
 	c.strings(&m.Name, &m.Mapping, &m.Binding.To, &m.Binding.By, &m.Remote.Interface)
 	c.ints(&m.Universe, &m.StdinRank, &m.Window, &m.Remote.Fanout, &m.Remote.Ports[0], &m.Remote.Ports[1])
-	c.bools(&m.Binding.Show, &m.StdinInherited, &m.Terminal, &m.Direct, &m.OneWriter, &m.MergeStderr, &m.KeepGoing, &m.PMIPort, &m.Spawned)
+	c.bools(&m.Binding.Show, &m.StdinInherited, &m.Terminal, &m.Direct, &m.OneWriter, &m.MergeStderr, &m.KeepGoing, &m.PMIPort, &m.Hold, &m.Spawned)
 	codeEntries(c, &m.Preput)
 	codeInt(c, &m.Remote.Method)
 	codeInt(c, &m.Remote.StartTimeout)
@@ -311,6 +314,10 @@ func decode(k kind, body []byte) (message, error) {
 		m = new(look)
 	case kindSighting:
 		m = new(sighting)
+	case kindRoster:
+		m = new(roster)
+	case kindRelease:
+		m = new(release)
 	default:
 		return nil, fmt.Errorf("%w: unknown kind %d", errMalformed, k)
 	}

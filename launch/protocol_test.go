@@ -26,7 +26,7 @@ func sampleMessages() []message {
 		&nameRequest{1, 2, pmi.Meet, "n", "p", 3}, &nameReply{1, 2, "v", true}, &failure{1, 2, 3, -1, true, true, "why"}, &dead{1},
 		&forward{10}, &stop{15, 7}, &input{1, "in"}, &inputTaken{}, &output{Rank: 1, Stream: Stderr}, &credit{5}, &writeError{"full", true},
 		&done{[]result{{1, 2, 3}}, []tally{{"get", 4}}, []tally{{"a note", 1}}},
-		&look{1, "request"}, &sighting{1, 2, "states"},
+		&look{1, "request"}, &sighting{1, 2, "states"}, &roster{1, []string{"/a"}, []int{2, 3}}, &release{},
 	}
 }
 

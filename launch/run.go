@@ -78,6 +78,7 @@ type launcher struct {
 	console *console
 	verdict *verdict
 	looks   looks
+	rosters []*roster
 	taken   chan struct{} // holds a token for each input in flight
 
 	mu    sync.Mutex
@@ -108,6 +109,7 @@ func (l *launcher) newPlan() (*plan, error) {
 		Programs: slices.Clone(job.Programs), Binding: job.Binding, Remote: job.Remote, Universe: job.Universe, StdinRank: -1,
 		Terminal: isTerminal(job.Stdout) && job.Redirect == nil, MergeStderr: job.MergeStderr, KeepGoing: job.KeepGoing, PMIPort: job.PMIPort,
 	}
+	p.Hold = l.debugger() != nil && l.debugger().Hold
 	if p.Spawned = l.as != nil; p.Spawned {
 		p.Preput = slices.Clone(l.as.preput)
 	}
@@ -253,7 +255,10 @@ func (l *launcher) readInbox() (summary *done) {
 	l.mu.Unlock()
 	for _, m := range inbox {
 		switch m := m.(type) {
+		case *roster:
+			l.rosters = append(l.rosters, m)
 		case *started:
+			l.announceProcesses()
 			l.started = true
 			l.reach("all ranks started")
 		case *fence:
@@ -351,6 +356,9 @@ func (l *launcher) newError(f *failure) *Error {
 // stop ends the job, unless it is ending already.
 func (l *launcher) stop(cause *Error, sig syscall.Signal, grace time.Duration) {
 	if !l.stopping {
+		if d := l.debugger(); d != nil && cause != nil {
+			d.Aborting(cause)
+		}
 		l.stopping, l.cause = true, cause
 		l.down(&stop{sig, grace})
 		if l.as != nil {

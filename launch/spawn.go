@@ -81,12 +81,15 @@ func (a *agent) startRanks() error {
 	for range min(spawners(), len(a.ranks)) {
 		busy.Go(func() { s.work(spawned) })
 	}
-	go a.service.run()
+	if !a.plan.Hold {
+		go a.service.run()
+	}
 	go a.reapRanks(spawned)
 	go func() {
 		busy.Wait()
 		a.mu.Lock()
 		a.early = nil
+		a.report(s.roster())
 		a.report(&started{})
 		a.mu.Unlock()
 	}()
@@ -166,6 +169,9 @@ func (s *spawner) serve() ([]string, error) {
 	}
 	if s.plan.Spawned {
 		settings = append(settings, "PMI_SPAWNED=1")
+	}
+	if s.plan.Hold {
+		settings = append(settings, noStartTimeout)
 	}
 	if s.plan.PMIPort {
 		return append(settings, "PMI_PORT=127.0.0.1:"+strconv.Itoa(service.port)), nil

@@ -4,10 +4,28 @@ import (
 	"os"
 	"path/filepath"
 	"runtime/metrics"
+	"sync"
 
 	"github.com/tutti-mpi/tutti/capi/bridge"
+	"github.com/tutti-mpi/tutti/internal/engine"
 	"github.com/tutti-mpi/tutti/internal/inspect"
 )
+
+// shown is the engine whose queues a debugger sees: the latest. Being here keeps its memory
+// from being used again.
+var shown struct {
+	sync.Mutex
+	engine *engine.Engine
+}
+
+// show lets inspectors and debuggers see into a new engine.
+func show(e *engine.Engine) {
+	e.CalledFrom(program{})
+	shown.Lock()
+	defer shown.Unlock()
+	shown.engine = e
+	bridge.ShowQueues(e.Layout())
+}
 
 // program is the [inspect.Runtime] of a C or Fortran program.
 type program struct{}

@@ -42,6 +42,7 @@ func (s *Session) join(getenv func(string) string) (err error) {
 		return err
 	}
 	s.core.Engine.ExpectThreads()
+	show(s.core.Engine)
 	s.joiner = bridge.Thread()
 	joined.Lock()
 	defer joined.Unlock()

@@ -54,7 +54,7 @@ func enter(isSession bool, getenv func(string) string) (*session.Session, error)
 			return nil, err
 		}
 		core.Engine.ExpectThreads()
-		core.Engine.CalledFrom(program{})
+		show(core.Engine)
 		allowFiles(core.World.Size())
 		setWorldAttributes(core)
 		defineParent(core.Parent)

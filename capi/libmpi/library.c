@@ -53,6 +53,9 @@ int MPIR_Dup_fn(MPI_Comm oldcomm, int keyval, void *extra_state, void *value_in,
 }
 #endif
 
+/* Where a debugger finds the message-queue library. */
+char MPIR_dll_name[PATH_MAX];
+
 /* The engine lies beside this library. The name under which the library was found
    may be relative, so it is resolved before the program can change directory. */
 __attribute__((constructor)) static void locate_engine(void)
@@ -66,6 +69,7 @@ __attribute__((constructor)) static void locate_engine(void)
 	if (dladdr(&engine, &self) && realpath(self.dli_fname, engine.path))
 		file = strrchr(engine.path, '/') + 1;
 	snprintf(file, engine.path + sizeof engine.path - file, "%s", name);
+	snprintf(MPIR_dll_name, sizeof MPIR_dll_name, "%.*slibtutti_mqd.so", (int)(file - engine.path), engine.path);
 }
 
 /* Go's threads do not survive a fork. */

@@ -63,6 +63,7 @@ func runJob(command *cmdline.Command) error {
 		job.Report = &launch.Report{}
 	}
 	job.Remote.Announce = announce
+	job.Debugger = mpir()
 	job.Diagnose = func(report string) { say(report + "\n") }
 
 	err := launch.Run(context.Background(), job)

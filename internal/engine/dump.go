@@ -172,6 +172,10 @@ func (s *snapshot) take() {
 
 func commID(channel uint64) uint64 { return channel &^ 1 }
 
+// public reports whether a channel carries the program's own messages. On the others, such as
+// those of windows, a peer answers whatever its program is doing.
+func (ch *Channel) public() bool { return ch.Whole != nil && ch.ID == commID(ch.Whole.ID) }
+
 func (s *snapshot) addComm(ch *Channel) uint64 {
 	whole := ch.whole()
 	id := commID(whole.ID)
@@ -259,7 +263,7 @@ func (s *snapshot) addRequests(pending []*request) {
 		switch x, probe := r.run, r.kind == event && slices.Contains(s.e.probes, r); {
 		case r.parent != nil && r.parent.kind == collective, x != nil && x.order != nil:
 		case r.kind == event && !probe && (top || len(children[r]) > 0):
-		case r.kind == event && !probe, r.channel == nil || r.channel.Incidental, r.kind == collective && x == nil:
+		case r.kind == event && !probe, r.channel == nil || x == nil && !r.channel.public(), r.kind == collective && x == nil:
 			if wait != inspect.None {
 				s.Waits[wait].Opaque = true
 			}

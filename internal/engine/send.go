@@ -75,7 +75,8 @@ func (e *Engine) send(ch *Channel, buf datatype.Buffer, to, tag int, mode Mode) 
 		e.delay(p)
 		return r
 	}
-	if p.gone {
+	e.postedCount++
+	if r.order = e.postedCount; p.gone { // the order is for inspectors
 		r.untaken = true
 		e.fail(r, e.lost(ch, p))
 	} else if p.busy || !e.writeEnvelope(p, r) {

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/tutti-mpi/tutti/internal/inspect"
 )
@@ -86,6 +87,17 @@ func TestBusyJobIsLeftAlone(t *testing.T) {
 			})
 		})
 	}
+}
+
+// The target of a lock answers although it waits for the origin.
+func TestWaitingForALockIsNoDeadlock(t *testing.T) {
+	byPid(t, hang(t, inC, "slow-window", overTCP...)).until(t, func(r *inspect.Report) bool {
+		if r.Verdict == inspect.Deadlock {
+			t.Fatal(r)
+		}
+		waits := r.Ranks[1].Waits
+		return len(waits) == 1 && strings.HasPrefix(waits[0].Call, "MPI_Win_") && waits[0].Age > time.Second
+	})
 }
 
 func TestManyRanksFitAScreen(t *testing.T) {

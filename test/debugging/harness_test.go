@@ -84,7 +84,9 @@ func command(t *testing.T, path string, args ...string) *exec.Cmd {
 func start(t *testing.T, cmd *exec.Cmd) string {
 	t.Helper()
 	var output bytes.Buffer
-	cmd.Stdout, cmd.Stderr, cmd.WaitDelay = &output, &output, time.Second
+	if cmd.Stderr, cmd.WaitDelay = &output, time.Second; cmd.Stdout == nil {
+		cmd.Stdout = &output
+	}
 	if err := cmd.Start(); err != nil {
 		t.Fatal(err)
 	}

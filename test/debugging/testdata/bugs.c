@@ -80,6 +80,22 @@ int main(int argc, char **argv)
 		MPI_Irecv(data, 2, MPI_INT, rank ^ 1, 0, W, &requests[0]);
 		while (!done && rank < 2)
 			MPI_Test(&requests[0], &done, MPI_STATUS_IGNORE); /* polling */
+	} else if (IS("slow-window")) {
+		MPI_Win window;
+
+		MPI_Win_create(more, sizeof more, 1, MPI_INFO_NULL, W, &window);
+		if (rank == 3)
+			MPI_Win_lock(MPI_LOCK_EXCLUSIVE, 0, 0, window);
+		if (rank == 3 && !MPI_Get(data, 1, MPI_INT, 0, 0, 1, MPI_INT, window))
+			MPI_Win_flush(0, window);
+		MPI_Barrier(W);
+		if (rank == 3)
+			dawdle(NULL);
+		if (rank == 0)
+			MPI_Recv(data, 2, MPI_INT, 1, 0, W, MPI_STATUS_IGNORE);
+		MPI_Win_lock(MPI_LOCK_EXCLUSIVE, 0, 0, window);
+		MPI_Get(data, 1, MPI_INT, 0, 0, 1, MPI_INT, window);
+		MPI_Win_unlock(0, window);
 	} else if (IS("stopped")) {
 		if (rank == 3)
 			raise(SIGSTOP);
