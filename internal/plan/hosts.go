@@ -12,8 +12,16 @@ type Hosts struct {
 	runs  bool    // each host has a run of consecutive ranks
 }
 
-// NewHosts groups size ranks by the number that host gives each.
+// NewHosts groups size ranks by the number that host gives each. It returns nil if that
+// is the same for all.
 func NewHosts(size int, host func(rank int) int) *Hosts {
+	other := 1
+	for other < size && host(other) == host(0) {
+		other++
+	}
+	if other >= size {
+		return nil
+	}
 	h := &Hosts{of: make([]int32, size), ranks: make([]int32, size)}
 	numbers := map[int]int32{}
 	for rank := range size {

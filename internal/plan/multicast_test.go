@@ -60,10 +60,10 @@ func crossing(s Shape) (bytes, messages int) {
 	for _, r := range newTrial(scenario{s, 1}).ranks {
 		var b Builder
 		Choose(&r.shape, nil).Build(&b, &r.shape, &r.blocks)
-		for i, times := len(b.Steps)-1, 1; i >= 0; i-- {
+		for i := len(b.Steps) - 1; i >= 0; i-- {
 			step := b.Steps[i]
-			body := b.Steps[i : i+1]
-			if times = 1; step.Action == Repeat {
+			times, body := 1, b.Steps[i:i+1]
+			if step.Action == Repeat {
 				times, body = step.N, b.Steps[i-step.Back:i]
 				i -= step.Back
 			}

@@ -66,7 +66,7 @@ type Shape struct {
 	// For Allgatherv and ReduceScatter it is the sum of Blocks.Recv; else it is 0.
 	Bytes int
 	Unit  int // reductions may be cut only at multiples of Unit
-	// Hosts is nil if the ranks are Shared or form an intercommunicator.
+	// Hosts is nil if the ranks are on one host, or form an intercommunicator.
 	Hosts *Hosts
 }
 

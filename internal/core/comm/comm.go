@@ -6,6 +6,7 @@ package comm
 
 import (
 	"math/bits"
+	"sync"
 	"sync/atomic"
 
 	"github.com/tutti-mpi/tutti/internal/core/guest"
@@ -51,7 +52,8 @@ type Comm struct {
 	Neighbors *topo.Neighbors // this rank's in the Topology, and set with it
 	Info      *info.Info      // or nil; likewise
 	derived   atomic.Uint64
-	hosts     atomic.Pointer[plan.Hosts]
+	hosts     *plan.Hosts
+	surveyed  sync.Once // sets hosts
 }
 
 // An ID tells the messages of a communicator from those of all others.
@@ -124,12 +126,12 @@ func (c *Comm) Members() *group.Group {
 	return group.Concat(c.Remote, c.Local)
 }
 
-// Hosts returns where the ranks of the local group run. It finds that out on first use.
+// Hosts returns where the ranks of the local group run, or nil for one host. It finds that out on first use.
 func (c *Comm) Hosts() *plan.Hosts {
-	if c.hosts.Load() == nil {
-		c.hosts.Store(plan.NewHosts(c.Size(), func(rank int) int { return c.Host(c.Local.Peer(rank)) }))
-	}
-	return c.hosts.Load()
+	c.surveyed.Do(func() {
+		c.hosts = plan.NewHosts(c.Size(), func(rank int) int { return c.Host(c.Local.Peer(rank)) })
+	})
+	return c.hosts
 }
 
 // ID returns the communicator's id.
