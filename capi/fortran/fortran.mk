@@ -8,7 +8,7 @@ FORTRAN_HEADERS = $(wildcard capi/fortran/lib/*.h) capi/bridge/bridge.h $(BUILD)
 # The aliases are assembler directives, which link-time optimisation would lose.
 FORTRAN_CFLAGS = -Wall -Werror -fPIC -fno-plt -fno-lto -I$(BUILD)/include -Icapi/fortran/lib
 
-.PHONY: fortran
+.PHONY: fortran bench-fortran
 
 ifneq ($(shell command -v $(GFORTRAN)),)
 all: fortran
@@ -42,3 +42,12 @@ $(BUILD)/lib/libmpifort.so.12: $(FORTRAN_OBJ)/procedures.o $(FORTRAN_OBJ)/base.o
 		| $(BUILD)/lib/libmpi.so.12
 	$(CC) $(CFLAGS) $(FORTRAN_CFLAGS) -shared -Wl,-soname,$(@F) -Wl,--version-script=capi/fortran/lib/exports.map \
 		-Wl,-rpath,'$$ORIGIN' -Wl,-z,defs -Wl,-z,nodelete $(LDFLAGS) -o $@ $(filter %.o %.c,$^) $(BUILD)/lib/libmpi.so.12
+
+# Times each module beside C.
+FBENCH = $(BUILD)/bin/mpifort -O2 bench/fbench/fbench.F90 $(FORTRAN_OBJ)/twin.o
+bench-fortran: all
+	$(BUILD)/bin/mpicc -O2 -c -o $(FORTRAN_OBJ)/twin.o bench/fbench/twin.c
+	$(FBENCH) -DBINDING=mpi -DREQUEST=integer -o $(FORTRAN_OBJ)/fbench
+	$(FBENCH) -DBINDING=mpi_f08 '-DREQUEST=type(MPI_Request)' -o $(FORTRAN_OBJ)/fbench08
+	$(BUILD)/bin/mpiexec -n 2 $(FORTRAN_OBJ)/fbench
+	$(BUILD)/bin/mpiexec -n 2 $(FORTRAN_OBJ)/fbench08

@@ -224,19 +224,20 @@ func (b *body) convert(i int, a argument) string {
 
 // section converts an array of mpi_f08, which need not be contiguous. See lib/section.h.
 func (b *body) section(i int, a argument) string {
-	local := a.Name + "_"
-	opening := "section_whole(" + a.Name + ")"
+	section, open := a.Name+"_section", "section_copy"
+	statements := []string{"struct section " + section}
 	switch {
 	case !b.retains():
-		opening = "section_copy(" + a.Name + ")"
 	case b.Index("datatype") >= 0 && b.chapter == "rma" || strings.HasSuffix(b.Name, "_end"): // one element, or none
 		return "buffer08_in(" + a.Name + "->start)"
-	case b.Forms && b.Name != "Bcast": // its count and datatype do not describe this buffer alone
-	case b.args[i+1].Kind.Name == "count":
-		opening = fmt.Sprintf("section_describe(%s, *%s, *%s)", a.Name, b.args[i+1].Name, b.args[i+2].Name)
-		b.values[i+1], b.values[i+2] = local+".count", local+".type"
+	case b.Forms && b.Name != "Bcast", b.args[i+1].Kind.Name != "count": // no count and datatype are this buffer's alone
+		return "section_whole(" + a.Name + ")"
+	default:
+		open = "section_describe"
+		b.values[i+1], b.values[i+2] = section+".count", section+".type"
+		statements = append(statements, b.values[i+1]+" = *"+b.args[i+1].Name, b.values[i+2]+" = *"+b.args[i+2].Name)
 	}
-	b.before = append(b.before, "struct section "+local+" = "+opening)
-	b.after = append(b.after, fmt.Sprintf("section_close(&%s, %t)", local, a.Kind.Name != "send"))
-	return local + ".start"
+	b.before = append(append(b.before, statements...), fmt.Sprintf("void *%s_ = %s(&%s, %[1]s)", a.Name, open, section))
+	b.after = append(b.after, fmt.Sprintf("section_close(&%s, %t)", section, a.Kind.Name != "send"))
+	return a.Name + "_"
 }

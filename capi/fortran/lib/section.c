@@ -17,6 +17,12 @@ static inline ptrdiff_t stride(const struct array *a, int d)
 	return a->dimensions[d].stride * (a->span ? a->span : (ptrdiff_t)a->element_size);
 }
 
+/* The commonest arrays without gaps, which are told apart at the least cost. */
+static inline bool is_simple(const struct array *a)
+{
+	return a->rank == 0 || (a->rank == 1 && a->dimensions[0].stride == 1 && a->span == a->element_size);
+}
+
 /* The last extent of an assumed-size array is negative. */
 static inline bool has_gaps(const struct array *a)
 {
@@ -32,10 +38,7 @@ static inline bool has_gaps(const struct array *a)
 	return gaps && dense > 0;
 }
 
-struct section section_whole(const struct array *a)
-{
-	return (struct section){.start = has_gaps(a) ? REFUSED : buffer08_in(a->start)};
-}
+void *section_whole(const struct array *a) { return has_gaps(a) ? REFUSED : buffer08_in(a->start); }
 
 static inline void move_row(char *row, ptrdiff_t step, char *dense, ptrdiff_t count, size_t size, bool gather)
 {
@@ -64,24 +67,31 @@ static char *move(const struct array *a, int d, char *part, char *dense, bool ga
 	return dense + count * size;
 }
 
-struct section section_copy(const struct array *a)
+__attribute__((noinline)) static void *copy_in(struct section *s, const struct array *a)
 {
 	if (!has_gaps(a))
-		return (struct section){.start = buffer08_in(a->start)};
+		return buffer08_in(a->start);
 	size_t size = a->element_size;
 	for (int d = 0; d < a->rank; d++)
 		size *= extent(a, d);
 	char *copy = malloc(size);
 	if (!copy)
-		return (struct section){.start = REFUSED};
+		return REFUSED;
 	move(a, a->rank - 1, a->start, copy, true);
-	return (struct section){.start = copy, .state = COPIED, .array = a};
+	*s = (struct section){.state = COPIED, .array = a, .copy = copy};
+	return copy;
+}
+
+void *section_copy(struct section *s, const struct array *a)
+{
+	s->state = AS_GIVEN;
+	return is_simple(a) ? buffer08_in(a->start) : copy_in(s, a);
 }
 
 /* Sets *result to a datatype for the first count items of a. Each element must hold a whole
    number of items, which makes the items of an element one more dimension, the innermost.
    The result has a piece for each dimension: the whole slices that the rest of count fills. */
-static bool describe(const struct array *a, MPI_Count count, MPI_Datatype item, MPI_Datatype *result)
+__attribute__((noinline)) static bool describe(const struct array *a, MPI_Count count, MPI_Datatype item, MPI_Datatype *result)
 {
 	MPI_Count lower, size, items[MAX_RANK + 2] = {1}, steps[MAX_RANK + 1], offsets[MAX_RANK + 1], ones[MAX_RANK + 1];
 	MPI_Datatype slices[MAX_RANK + 1] = {item}, pieces[MAX_RANK + 1];
@@ -116,15 +126,16 @@ static bool describe(const struct array *a, MPI_Count count, MPI_Datatype item, 
 	return made && PMPI_Type_commit(result) == MPI_SUCCESS;
 }
 
-struct section section_describe(const struct array *a, MPI_Count count, MPI_Datatype type)
+void *section_describe(struct section *s, const struct array *a)
 {
-	MPI_Datatype made;
-
-	if (!has_gaps(a) || count <= 0)
-		return (struct section){buffer08_in(a->start), count, type};
-	if (!describe(a, count, type, &made))
-		return (struct section){REFUSED, count, type};
-	return (struct section){a->start, 1, made, DESCRIBED};
+	s->state = AS_GIVEN;
+	if (is_simple(a) || !has_gaps(a) || s->count <= 0)
+		return buffer08_in(a->start);
+	if (!describe(a, s->count, s->type, &s->type))
+		return REFUSED;
+	s->state = DESCRIBED;
+	s->count = 1;
+	return a->start;
 }
 
 void section_undo(struct section *s, bool written)
@@ -134,6 +145,6 @@ void section_undo(struct section *s, bool written)
 		return;
 	}
 	if (written)
-		move(s->array, s->array->rank - 1, s->array->start, s->start, false);
-	free(s->start);
+		move(s->array, s->array->rank - 1, s->array->start, s->copy, false);
+	free(s->copy);
 }

@@ -20,23 +20,21 @@ struct array {
 	struct { ptrdiff_t stride, lower, upper; } dimensions[];
 };
 
-/* The arguments for C. */
+/* What a call made for an array that has gaps. */
 struct section {
-	void *start;
-	MPI_Count count;
-	MPI_Datatype type;
 	enum { AS_GIVEN, COPIED, DESCRIBED } state;
+	MPI_Datatype type; /* for C */
+	MPI_Count count;   /* for C */
 	const struct array *array;
+	void *copy;
 };
 
-/* Takes an array as it is. If it has gaps, start is an address that the C library refuses. */
-struct section section_whole(const struct array *array);
-
-/* For a blocking call: copies an array that has gaps. */
-struct section section_copy(const struct array *array);
-
-/* For a call that keeps the buffer: describes an array that has gaps by a datatype. */
-struct section section_describe(const struct array *array, MPI_Count count, MPI_Datatype type);
+/* These return the buffer for C: an address that the C library refuses, if they can make none.
+   The first takes an array as it is. The second, for blocking calls, copies one that has gaps.
+   The third, for calls that keep the buffer, describes such an array by a new count and type. */
+void *section_whole(const struct array *array);
+void *section_copy(struct section *section, const struct array *array);
+void *section_describe(struct section *section, const struct array *array);
 
 void section_undo(struct section *section, bool written);
 
