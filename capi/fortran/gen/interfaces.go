@@ -105,11 +105,8 @@ var arraysOf = strings.Fields(`addresses blocklengths dargs datatypes displaceme
 
 // keyword returns the name that the standard gives the argument.
 func (a argument) keyword() string {
-	switch {
-	case a.isArray() && slices.Contains(arraysOf, a.Name), a.role == commands, a.role == wordLists, a.role == errcodes:
+	if a.isArray() && slices.Contains(arraysOf, a.Name) || a.role == commands || a.role == wordLists || a.role == errcodes {
 		return "array_of_" + a.Name
-	case a.Name == "error":
-		return "err"
 	}
 	return a.Name
 }
@@ -144,13 +141,16 @@ func (d dialect) isStatusType(a argument) bool {
 
 func (d dialect) attributes(r routine, a argument) string {
 	switch {
-	// Without TARGET, gfortran takes it that no later call can reach the buffer.
-	case a.role == region, a.role == message && r.retains():
-		return ", asynchronous, target"
-	case a.role == message:
+	case a.role == region, a.role == message:
+		attributes := ""
 		if a.Kind.Name == "send" && d.f08 {
-			return ", intent(in)"
+			attributes = ", intent(in)"
 		}
+		// Without TARGET, gfortran takes it that no later call can reach the buffer.
+		if a.role == region || r.retains() {
+			attributes += ", asynchronous, target"
+		}
+		return attributes
 	case a.role == extraState && r.chapter == "request": // the callbacks may change it
 		return ", target"
 	case a.role == callback, a.role == textOut, a.role == attributeOut, a.Kind.Name == "outweights":
