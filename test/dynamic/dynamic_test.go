@@ -201,3 +201,10 @@ func TestSeveralHosts(t *testing.T) {
 		}
 	})
 }
+
+func TestSpawnUnderSlurm(t *testing.T) {
+	c := cluster.New(t, 2)
+	c.StartSlurm(4)
+	cmd := c.Command(bounded(t), cluster.Head, "salloc", "-N2", "-n8", "srun", "--overlap", "--mpi=pmi2", "-n", "2", program(t), "start", "linger")
+	expect(t, cmd, 0, "passed", "still here")
+}
