@@ -161,3 +161,30 @@ func TestNamesUnderMpitest(t *testing.T) {
 		return errors.Join(err, c.Barrier(ctx))
 	}, mpitest.Unbuffered())
 }
+
+func TestNamesGoWhenTheirOwnerDies(t *testing.T) {
+	const count = 12 // so that some have their home at the owner, and some elsewhere
+	mpitest.Run(t, 3, func(ctx context.Context, c *mpi.Comm) (err error) {
+		s := c.Session()
+		for i := 0; i < count && c.Rank() == 1; i++ {
+			err = errors.Join(err, s.Publish(ctx, fmt.Sprint(i), "value"), s.AddName(ctx, fmt.Sprint(i)))
+		}
+		if c.Rank() == 1 {
+			mpitest.Kill(ctx)
+			return err
+		}
+		if _, lost := mpi.Recv(ctx, c, []byte{}, 1, 0); !errors.Is(lost, mpi.ErrProcFailed) {
+			return fmt.Errorf("the death gave %w", lost)
+		}
+		if _, err := mpi.Sendrecv(ctx, c, []byte{}, 2-c.Rank(), 0, []byte{}, 2-c.Rank(), 0); err != nil {
+			return err
+		}
+		for i := range count {
+			_, errValue := s.Lookup(ctx, fmt.Sprint(i))
+			if _, errRank := s.RankOf(ctx, fmt.Sprint(i)); !errors.Is(errValue, mpi.ErrName) || !errors.Is(errRank, mpi.ErrName) {
+				t.Errorf("name %d: %v, %v", i, errValue, errRank)
+			}
+		}
+		return nil
+	})
+}

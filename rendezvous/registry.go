@@ -175,12 +175,12 @@ func (r *Registry) drop(c Client) {
 	}
 	w, last := s.world, s.stage
 	r.unseat(s)
-	switch {
-	case last == enrolled:
+	switch last {
+	case enrolled:
 		if w.remove(s); len(w.byNonce) == 0 {
 			r.free(w)
 		}
-	case last == ready:
+	case ready:
 		r.free(w)
 	default:
 		r.dissolve(w, ErrBroken, fmt.Sprintf("rank %d, %s, left while world %q was forming", s.Rank, s.Label, w.name))

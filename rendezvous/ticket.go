@@ -87,7 +87,7 @@ func (t Ticket) String() string { return fmt.Sprintf("world %q at %v", t.World, 
 func ParseTicket(text string) (Ticket, error) {
 	text, ok := strings.CutPrefix(text, TicketPrefix)
 	if !ok {
-		return Ticket{}, errors.New("a ticket begins with " + TicketPrefix)
+		return Ticket{}, fmt.Errorf("a ticket begins with %q", TicketPrefix)
 	}
 	b, err := base64.RawURLEncoding.DecodeString(text)
 	body := b[:max(len(b)-checksumSize, 0)]

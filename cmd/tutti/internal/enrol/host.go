@@ -50,8 +50,9 @@ func (m *member) serve(ctx context.Context) (*host, error) {
 		}
 		go func() {
 			port, err := keyspace.Name(ctx, m.session, request)
+			reply := pmi.NameReply{Host: request.Host, ID: request.ID, Value: port, OK: err == nil}
 			<-started
-			h.proxy.Do(func(s *pmi.Server) { s.FinishName(pmi.NameReply{Host: request.Host, ID: request.ID, Value: port, OK: err == nil}) })
+			h.proxy.Do(func(s *pmi.Server) { s.FinishName(reply) })
 		}()
 	}
 	fail := func(err error) {
