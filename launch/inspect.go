@@ -64,6 +64,19 @@ func (l *looks) deliver(m *sighting) {
 	}
 }
 
+// openDoor lets the job be inspected from this host, unless it is over at once.
+func (l *launcher) openDoor() (closeDoor func()) {
+	opened := make(chan *inspect.Door, 1)
+	later := time.AfterFunc(signalDelay, func() {
+		opened <- inspect.Open(inspect.JobID(l.node.plan.Name), inspect.Launcher, len(l.layout.HostOf), l.look)
+	})
+	return func() {
+		if !later.Stop() {
+			(<-opened).Close()
+		}
+	}
+}
+
 // look is the launcher's [inspect.Handler].
 func (l *launcher) look(ctx context.Context, request inspect.Request) (ranks []inspect.Rank) {
 	ctx, cancel := context.WithTimeout(ctx, request.Patience+treeDelay)
@@ -147,14 +160,14 @@ func (a *agent) sight(m *look) {
 }
 
 // diagnose says why a job that is out of time has not ended, if its ranks are Tutti's.
-func (l *launcher) diagnose(id string) {
+func (l *launcher) diagnose() {
 	defer l.post(&diagnosed{})
 	if l.job.Diagnose == nil {
 		return
 	}
 	ctx, cancel := context.WithTimeout(l.node.reaping, diagnosisLimit)
 	defer cancel()
-	report := inspect.Examine(ctx, id, len(l.layout.HostOf), diagnosisPatience, l.look, symbol.Complete)
+	report := inspect.Examine(ctx, inspect.JobID(l.node.plan.Name), len(l.layout.HostOf), diagnosisPatience, l.look, symbol.Complete)
 	if l.node.reaping.Err() == nil && slices.ContainsFunc(report.Ranks, func(r inspect.Rank) bool { return r.Program != "" }) {
 		l.job.Diagnose(report.String())
 	}

@@ -16,7 +16,6 @@ import (
 	"golang.org/x/sys/unix"
 	"golang.org/x/term"
 
-	"github.com/tutti-mpi/tutti/internal/inspect"
 	"github.com/tutti-mpi/tutti/pmi"
 )
 
@@ -65,7 +64,7 @@ func run(ctx context.Context, job *Job, f *family, as *brood) error {
 	l.console = newConsole(job, l.layout, &f.streams, func(err error) { l.post(newWriteError(err)) })
 	defer l.console.close()
 	l.start(p)
-	defer inspect.Open(inspect.JobID(p.Name), inspect.Launcher, len(l.layout.HostOf), l.look).Close()
+	defer l.openDoor()()
 	l.supervise(ctx)
 	return l.outcome()
 }
@@ -237,7 +236,7 @@ func (l *launcher) supervise(ctx context.Context) {
 			cancelled = nil
 			l.interrupt(&Error{Code: CodeFailure, Reason: context.Cause(ctx).Error(), Err: context.Cause(ctx)}, unix.SIGTERM, signalGrace)
 		case <-timeout:
-			go l.diagnose(inspect.JobID(l.node.plan.Name))
+			go l.diagnose()
 		case <-l.blame:
 			l.judge(true)
 		case <-l.deadline:

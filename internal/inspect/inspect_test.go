@@ -225,3 +225,11 @@ func FuzzDoorTable(f *testing.F) {
 		}
 	})
 }
+
+// BenchmarkDoor is what being open to inspection adds to the start and end of a rank.
+func BenchmarkDoor(b *testing.B) {
+	job := JobID(fmt.Sprint(rand.Uint64()))
+	for b.Loop() {
+		Open(job, 0, 1, nil).Close()
+	}
+}

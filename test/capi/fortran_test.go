@@ -138,3 +138,8 @@ target_link_libraries(program MPI::MPI_Fortran)
 	succeed(t, command(t, cmake, "--build", dir))
 	pass(t, job(t, 2, filepath.Join(dir, "program")))
 }
+
+func TestFortranHangIsLocated(t *testing.T) {
+	out, _ := job(t, 2, "-timeout", "3", compileFortran(t, installed("bin", "mpifort"), "hang.f90", "-g")).CombinedOutput()
+	wantAll(t, string(out), "deadlock", "in MPI_Ssend at hang.f90:9 ")
+}

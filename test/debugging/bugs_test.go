@@ -72,6 +72,25 @@ func TestBugs(t *testing.T) {
 	}
 }
 
+func TestSitesOfOtherBuilds(t *testing.T) {
+	for name, c := range map[string]struct {
+		wrapper string
+		flags   []string
+		want    string
+	}{
+		"optimized":    {"mpicc_abi", []string{"-g", "-O2"}, "in MPI_Ssend at " + inC.site(t, "synchronous-ring") + "(main)"},
+		"fixed":        {"mpicc", []string{"-g", "-no-pie", "-fno-plt"}, "in MPI_Ssend at " + inC.site(t, "synchronous-ring")},
+		"only symbols": {"mpicc", nil, " (main)"},
+		"stripped":     {"mpicc", []string{"-s"}, "in MPI_Ssend at bugs+0x"},
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			l := &language{program: compile(t, built("bin/"+c.wrapper), "bugs.c", append(c.flags, "-pthread")...)}
+			wantAll(t, byPid(t, hang(t, l, "synchronous-ring")).until(t, finds(inspect.Deadlock, "cycle")).String(), c.want)
+		})
+	}
+}
+
 func TestBusyJobIsLeftAlone(t *testing.T) {
 	for _, flags := range [][]string{nil, overTCP} {
 		looks := 0

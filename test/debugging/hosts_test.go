@@ -112,4 +112,6 @@ func TestUnderSlurm(t *testing.T) {
 	c.StartSlurm(2)
 	start(t, c.Command(t.Context(), cluster.Head, "srun", "--mpi=pmi2", "-N", "2", "-n", "4", inC.program, "skipped-barrier"))
 	wantHosts(t, on(t, c, "n2").until(t, finds(inspect.Deadlock, "cycle")), "n1", "n1", "n2", "n2")
+	job := strings.TrimSpace(c.Run(cluster.Head, "squeue -h -o %i"))
+	wantAll(t, succeed(t, c.Command(t.Context(), cluster.Head, "srun", "--overlap", "--jobid="+job, "-N1", "-n1", built("bin/tutti"), "inspect")), "deadlock of ranks 0-3")
 }

@@ -18,7 +18,7 @@ import (
 
 func compile(t *testing.T, compiler, source string, flags ...string) string {
 	t.Helper()
-	program := filepath.Join(t.TempDir(), strings.TrimSuffix(source, ".c"))
+	program := filepath.Join(t.TempDir(), strings.TrimSuffix(source, filepath.Ext(source)))
 	succeed(t, command(t, compiler, append([]string{"-Wall", "-Werror", "-o", program, "testdata/" + source}, flags...)...))
 	return program
 }
