@@ -10,24 +10,24 @@ import (
 // A Lock is a mutex for sections that are short and seldom contended. It costs one atomic
 // instruction where sync.Mutex costs two, and its holder can see that someone is waiting.
 type Lock struct {
-	held    uint32
+	held    atomic.Uint32
 	waiters atomic.Int32
 	polite  atomic.Bool
 	queue   sync.Mutex // only its holder spins
 }
 
 // TryLock takes the lock if it is free.
-func (l *Lock) TryLock() bool { return atomic.CompareAndSwapUint32(&l.held, 0, 1) }
+func (l *Lock) TryLock() bool { return l.held.CompareAndSwap(0, 1) }
 
 // Lock takes the lock.
 func (l *Lock) Lock() {
-	if !atomic.CompareAndSwapUint32(&l.held, 0, 1) {
+	if !l.held.CompareAndSwap(0, 1) {
 		l.wait()
 	}
 }
 
 // Unlock releases the lock.
-func (l *Lock) Unlock() { release(&l.held) }
+func (l *Lock) Unlock() { Release(&l.held, 0) }
 
 // BePolite makes a caller that finds the lock taken stand back for a moment. Two busy
 // threads that alternate would pass the guarded data back and forth between their caches.
@@ -50,7 +50,7 @@ func (l *Lock) wait() {
 	}
 	l.waiters.Add(1)
 	l.queue.Lock()
-	for try := 0; atomic.LoadUint32(&l.held) != 0 || !l.TryLock(); try++ {
+	for try := 0; l.held.Load() != 0 || !l.TryLock(); try++ {
 		switch {
 		case try < 32:
 			Pause()

@@ -4,5 +4,5 @@ package sys
 
 import "sync/atomic"
 
-// release clears a word after all earlier loads and stores.
-func release(word *uint32) { atomic.StoreUint32(word, 0) }
+// Release stores a word after all earlier loads and stores.
+func Release(word *atomic.Uint32, value uint32) { word.Store(value) }

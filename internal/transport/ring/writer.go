@@ -2,6 +2,7 @@ package ring
 
 import (
 	"math/bits"
+	"sync/atomic"
 	"unsafe"
 
 	"github.com/tutti-mpi/tutti/internal/sys"
@@ -31,6 +32,7 @@ type writer struct {
 
 	frame, written int              // the length of the current frame, and how much of it has gone
 	baton          *transport.Block // that it goes in, or nil
+	fence          atomic.Uint32
 	batonIndex     uint8
 	batons         *batons
 
@@ -59,8 +61,8 @@ func (w *writer) Begin(h transport.Header, data []byte) (int, bool) {
 	}
 	w.baton = w.takeBaton(w.frame)
 	n, ok := w.put(&h, data)
-	if n == len(data) || !ok {
-		return n, ok
+	if !ok {
+		return 0, false
 	}
 	return n + w.Continue(data[n:]), true
 }
@@ -74,6 +76,7 @@ func (w *writer) Continue(data []byte) (taken int) {
 		}
 		taken += n
 	}
+	w.pause()
 	return taken
 }
 
@@ -150,29 +153,55 @@ func (w *writer) put(h *transport.Header, data []byte) (int, bool) {
 		flags |= continued
 	}
 	s.size = uint32(n) | flags
-	w.written += n
-	w.publish(s, start)
+	if w.written += n; w.written == w.frame {
+		w.publish(s, start)
+	} else { // a fence would wait for the piece's lines before the next could begin
+		sys.Release(&s.seq, w.advance(start))
+		w.alert()
+	}
 	return n, true
 }
 
 // pieceOf returns the size of the pieces of a payload.
-func pieceOf(payload int) int { return min(max(payload/4&^(sys.CacheLine-1), minPiece), maxPiece) }
+func pieceOf(payload int) int {
+	return min(max(payload/4&^(sys.CacheLine-1), minPiece), maxPiece)
+}
 
 func (w *writer) publish(s *slot, start int) {
-	w.starts[w.index] = start
-	w.sent++
-	s.seq.Store(w.sent) // also the fence before the loads of parked and armed
-	if w.index++; w.index == laneSlots {
-		w.index = 0
+	s.seq.Store(w.advance(start)) // also the fence before the loads of parked and armed
+	if w.lane.parked.Load()|w.seat.armed.Load() != 0 {
+		w.alert()
 	}
-	if w.lane.parked.Load() != 0 {
-		w.announce()
-	}
-	w.t.rouse(w.member, w.seat)
 	// A burst would otherwise wait for each line in turn; the reader's prefetcher keeps
 	// taking them back, so all are claimed each time.
 	if w.limit-w.sent > sys.ClaimedLines {
 		sys.Claim(unsafe.Pointer(&w.lane.slots[min(w.index, laneSlots-sys.ClaimedLines)]))
+	}
+}
+
+// advance moves past a slot, and returns its seq.
+func (w *writer) advance(start int) uint32 {
+	w.starts[w.index] = start
+	if w.index++; w.index == laneSlots {
+		w.index = 0
+	}
+	w.sent++
+	return w.sent
+}
+
+// alert makes the reader look at the lane, if it would not by itself.
+func (w *writer) alert() {
+	if w.lane.parked.Load() != 0 {
+		w.announce()
+	}
+	w.t.rouse(w.member, w.seat)
+}
+
+// pause ends a call that leaves its frame incomplete, with the fence that put has left out.
+func (w *writer) pause() {
+	if w.written < w.frame {
+		w.fence.Add(1)
+		w.alert()
 	}
 }
 
