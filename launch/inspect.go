@@ -149,6 +149,8 @@ func (a *agent) sight(m *look) {
 		switch state := a.service.server.State(p.rank); {
 		case p.code >= 0:
 			r.Status, r.Detail = inspect.Left, fmt.Sprint("it exited with code ", p.code)
+		case inspect.IsStopped(p.pid):
+			r.Status = inspect.Stopped
 		case state.Steps == 0:
 			r.Status = inspect.Unborn
 		case !state.InSession:

@@ -56,7 +56,7 @@ func (a Address) ask(ctx context.Context, request Request, patience time.Duratio
 	defer giveUp(nil)
 	pid := s.Pid()
 	defer time.AfterFunc(prompt, func() {
-		if fields := stat(pid); len(fields) > 0 && strings.EqualFold(fields[0], "T") {
+		if IsStopped(pid) {
 			giveUp(errStopped)
 		}
 	}).Stop()
@@ -65,6 +65,12 @@ func (a Address) ask(ctx context.Context, request Request, patience time.Duratio
 		err = context.Cause(ctx)
 	}
 	return ranks, err
+}
+
+// IsStopped reports whether a signal or a debugger has stopped a process.
+func IsStopped(pid int) bool {
+	fields := stat(pid)
+	return len(fields) > 0 && strings.EqualFold(fields[0], "T")
 }
 
 // stat returns the fields of /proc/PID/stat from the state on, or none.

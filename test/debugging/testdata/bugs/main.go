@@ -102,6 +102,7 @@ func misbehave(ctx context.Context, bug string, w, other *mpi.Comm) (err error) 
 	case "stopped":
 		if rank == 3 {
 			err = syscall.Kill(os.Getpid(), syscall.SIGSTOP)
+			time.Sleep(life) // the signal may go to another thread
 		}
 	case "slow-rank":
 		time.Sleep(choose(rank == 3, life, 0))
