@@ -3,14 +3,132 @@
 package handler
 
 var partCalls = [...]func(*call) error{
-	unsupported, // Parrived
-	unsupported, // Pready
-	unsupported, // Pready_list
-	unsupported, // Pready_range
+	callParrived,
+	callPready,
+	callPreadyList,
+	callPreadyRange,
 	callPrecvInit,
 	callPsendInit,
 }
 
-func callPrecvInit(c *call) error { return blame(comms.find(c.Args[6]), unsupported(c)) }
+func callParrived(c *call) error {
+	requestIn, err := requests.getOrNull(c.Args[0], "request")
+	if err != nil {
+		return err
+	}
+	if c.Args[2] == 0 {
+		return nullPointer("flag")
+	}
+	flagOut, failed := mpiParrived(requestIn, c.Args[1])
+	if failed != nil {
+		return failed
+	}
+	c.address(2).setFlag(flagOut)
+	return nil
+}
 
-func callPsendInit(c *call) error { return blame(comms.find(c.Args[6]), unsupported(c)) }
+func callPready(c *call) error {
+	requestIn, err := requests.get(c.Args[1], "request")
+	if err != nil {
+		return err
+	}
+	failed := mpiPready(c.Args[0], requestIn)
+	if failed != nil {
+		return failed
+	}
+	return nil
+}
+
+func callPreadyList(c *call) error {
+	partitionsIn, err := loadNumbers(array{c.address(1), 4, "partitions"}, c.Args[0])
+	if err != nil {
+		return err
+	}
+	requestIn, err := requests.get(c.Args[2], "request")
+	if err != nil {
+		return err
+	}
+	failed := mpiPreadyList(c.Args[0], partitionsIn, requestIn)
+	if failed != nil {
+		return failed
+	}
+	return nil
+}
+
+func callPreadyRange(c *call) error {
+	requestIn, err := requests.get(c.Args[2], "request")
+	if err != nil {
+		return err
+	}
+	failed := mpiPreadyRange(c.Args[0], c.Args[1], requestIn)
+	if failed != nil {
+		return failed
+	}
+	return nil
+}
+
+func callPrecvInit(c *call) error {
+	commIn, err := comms.get(c.Args[6], "comm")
+	if err != nil {
+		return err
+	}
+	bufIn, err := c.address(0).buffer(false, "buf")
+	if err != nil {
+		return blame(commIn, err)
+	}
+	datatypeIn, err := types.get(c.Args[3], "datatype")
+	if err != nil {
+		return blame(commIn, err)
+	}
+	sourceIn, err := sourceValues.in(c.Args[4], "source")
+	if err != nil {
+		return blame(commIn, err)
+	}
+	infoIn, err := infos.getOrNull(c.Args[7], "info")
+	if err != nil {
+		return blame(commIn, err)
+	}
+	if c.Args[8] == 0 {
+		return blame(commIn, nullPointer("request"))
+	}
+	requestOut, failed := mpiPrecvInit(bufIn, c.Args[1], c.Args[2], datatypeIn, sourceIn, c.Args[5], commIn, infoIn)
+	if failed != nil {
+		requests.write(c.address(8), requests.null)
+		return blame(commIn, failed)
+	}
+	requests.put(c.address(8), requestOut)
+	return nil
+}
+
+func callPsendInit(c *call) error {
+	commIn, err := comms.get(c.Args[6], "comm")
+	if err != nil {
+		return err
+	}
+	bufIn, err := c.address(0).buffer(false, "buf")
+	if err != nil {
+		return blame(commIn, err)
+	}
+	datatypeIn, err := types.get(c.Args[3], "datatype")
+	if err != nil {
+		return blame(commIn, err)
+	}
+	destIn, err := destValues.in(c.Args[4], "dest")
+	if err != nil {
+		return blame(commIn, err)
+	}
+	infoIn, err := infos.getOrNull(c.Args[7], "info")
+	if err != nil {
+		return blame(commIn, err)
+	}
+	if c.Args[8] == 0 {
+		return blame(commIn, nullPointer("request"))
+	}
+	requestOut, failed := mpiPsendInit(bufIn, c.Args[1], c.Args[2], datatypeIn, destIn, c.Args[5], commIn, infoIn)
+	if failed != nil {
+		requests.write(c.address(8), requests.null)
+		return blame(commIn, failed)
+	}
+	requests.put(c.address(8), requestOut)
+	return nil
+}

@@ -24,6 +24,7 @@ var chapters = [...][]func(*call) error{
 	toolCalls[:],
 	survivalCalls[:],
 	joinCalls[:],
+	streamCalls[:],
 }
 
 const (

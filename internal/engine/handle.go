@@ -85,6 +85,9 @@ func (h Handle) Cancel() error {
 		if r.kind == collective || r.recipe != nil && r.recipe.run != nil {
 			return fault.New(fault.Request, "a collective request cannot be canceled")
 		}
+		if r.partitioned() {
+			return fault.New(fault.Request, "a partitioned request cannot be canceled")
+		}
 		e.cancel(r)
 		return nil
 	})
@@ -95,6 +98,9 @@ func (h *Handle) Free() error {
 	err := h.change(func(e *Engine, r *request) error {
 		if r.watched() {
 			return errWatched()
+		}
+		if r.partitioned() && !r.finished() && r.recipe.partitions.missing > 0 {
+			return fault.New(fault.Request, "the send has been started, and some of its partitions are not ready")
 		}
 		r.resume()
 		e.detach(r, &e.detached)

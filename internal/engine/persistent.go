@@ -13,6 +13,8 @@ type recipe struct {
 	mode      Mode
 	pool      func() (*Pool, error)
 	run       *run
+
+	partitions *partitions // or nil
 }
 
 // SendInit returns a persistent send. If pool is not nil the send is buffered, in the pool
@@ -50,6 +52,9 @@ func (h Handle) Start() error {
 		switch {
 		case how.kind == collective:
 			part = e.start(r.channel, how.run)
+		case how.kind == sending && how.partitions != nil:
+			e.startPartitioned(r)
+			return nil
 		case how.rank == ProcNull:
 		case how.kind == receiving:
 			part = e.receive(r.channel, how.buffer, how.rank, how.tag)

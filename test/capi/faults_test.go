@@ -18,7 +18,7 @@ func TestFatalErrors(t *testing.T) {
 			{"aborts", 3, 3, 1, "rank 2"},
 			{"killed", 3, 128 + 9, 1, "rank 1"},
 			{"no_finalize", 3, 1, 1, "rank 1"},
-			{"unsupported", 1, 1, 2, "MPI_Pready: unsupported operation"},
+			{"unsupported", 1, 1, 2, "MPIX_Waitall_enqueue: unsupported operation"},
 			{"before_init", 1, 1, 2, "rank 0: MPI_Barrier: invalid communicator: comm is MPI_COMM_WORLD, but MPI_Init has not"},
 			{"after_finalize", 1, 1, 2, "MPI_Comm_size: invalid communicator: comm is MPI_COMM_WORLD, but MPI_Finalize has"},
 		} {

@@ -54,6 +54,7 @@ type Comm struct {
 	derived   atomic.Uint64
 	hosts     *plan.Hosts
 	surveyed  sync.Once // sets hosts
+	pairings  pairings
 }
 
 // An ID tells the messages of a communicator from those of all others.

@@ -20,7 +20,7 @@ static void aborts(void)
 	MPI_Barrier(WORLD);
 }
 
-static void unsupported(void) { MPI_Pready(0, MPI_REQUEST_NULL); }
+static void unsupported(void) { MPIX_Waitall_enqueue(0, NULL, NULL); }
 
 static void after_finalize(void)
 {
