@@ -98,3 +98,42 @@ func TestMPI4Py(t *testing.T) {
 		t.Error(out)
 	}
 }
+
+func TestIntelOneSidedBenchmarks(t *testing.T) {
+	program := peer.Need(t, peer.Intel).Path("bin", "IMB-RMA")
+	// Truly_passive_put is left out: it spends seconds calibrating a busy loop.
+	names := []string{
+		"Unidir_put", "Unidir_get", "Bidir_put", "Bidir_get", "One_put_all", "One_get_all", "All_put_all", "All_get_all",
+		"Put_local", "Put_all_local", "Exchange_put", "Exchange_get", "Accumulate", "Get_accumulate", "Fetch_and_op", "Compare_and_swap",
+	}
+	out := runPrebuilt(t, 3, preload(), append([]string{program, "-npmin", "3", "-iter", "3", "-msglog", "2:16"}, names...)...)
+	for _, name := range names {
+		wantAll(t, out, "Benchmarking "+name)
+	}
+	wantAll(t, out, "All processes entering MPI_Finalize")
+}
+
+// Each program runs with every way to synchronize, and the kinds of window take turns.
+func TestOSUOneSidedBenchmarks(t *testing.T) {
+	folder := peer.Need(t, peer.MVAPICH).Path("libexec", "osu-micro-benchmarks", "mpi", "one-sided")
+	windows := []string{"create", "allocate", "dynamic"}
+	for i, name := range []string{
+		"put_latency", "put_bw", "put_bibw", "get_latency", "get_bw", "acc_latency", "get_acc_latency", "fop_latency", "cas_latency",
+	} {
+		t.Run(name, func(t *testing.T) {
+			t.Parallel()
+			syncs := []string{"pscw", "fence", "lock", "flush", "flush_local", "lock_all"}
+			if name == "put_bibw" {
+				syncs = syncs[:2] // it has no passive form
+			}
+			for j, sync := range syncs {
+				argv := []string{filepath.Join(folder, "osu_"+name), "-i", "2", "-x", "1", "-s", sync, "-w", windows[(i+j)%len(windows)]}
+				last := "\n1 "
+				if name != "fop_latency" && name != "cas_latency" {
+					argv, last = append(argv, "-m", "16384:131072"), "\n131072 "
+				}
+				wantAll(t, runPrebuilt(t, 2, preload(), argv...), last)
+			}
+		})
+	}
+}
