@@ -38,6 +38,29 @@ func Yield() { unix.RawSyscallNoError(unix.SYS_SCHED_YIELD, 0, 0, 0) }
 // Hop moves the calling thread to another of the processors that it may use, if there is
 // one. The kernel takes tens of milliseconds to part two threads that yield to each other.
 func Hop() {
+	move(func(allowed unix.CPUSet, current int) unix.CPUSet {
+		allowed.Clear(current)
+		return allowed
+	})
+}
+
+// GoHome moves the calling thread to the processor that falls to a seat when they are shared
+// out evenly, neighbours together. It does not bind it there.
+func GoHome(seat, seats int) {
+	move(func(allowed unix.CPUSet, _ int) (home unix.CPUSet) {
+		for cpu, skip := 0, seat*allowed.Count()/seats; skip >= 0; cpu++ {
+			if allowed.IsSet(cpu) {
+				if skip--; skip < 0 {
+					home.Set(cpu)
+				}
+			}
+		}
+		return home
+	})
+}
+
+// move makes the calling thread run on one of the processors that choose returns.
+func move(choose func(allowed unix.CPUSet, current int) unix.CPUSet) {
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
 	var allowed unix.CPUSet
@@ -46,9 +69,7 @@ func Hop() {
 	if unix.SchedGetaffinity(0, &allowed) != nil || allowed.Count() < 2 {
 		return
 	}
-	others := allowed
-	others.Clear(int(current))
-	if unix.SchedSetaffinity(0, &others) == nil {
+	if chosen := choose(allowed, int(current)); !chosen.IsSet(int(current)) && unix.SchedSetaffinity(0, &chosen) == nil {
 		_ = unix.SchedSetaffinity(0, &allowed) // it was allowed a moment ago
 	}
 }

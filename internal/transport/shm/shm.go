@@ -63,6 +63,7 @@ func Create(members int) (*os.File, error) {
 // Transport is a member's view of the host.
 type Transport struct {
 	*ring.Transport
+	host    *host
 	preface *preface
 }
 
@@ -75,7 +76,7 @@ func Attach(file *os.File, members *group.Group, self int) (transport.Transport,
 		file.Close()
 		return nil, fault.New(fault.Other, "reopening shared memory: %w", err)
 	}
-	h := &host{file: file, presence: own}
+	h := &host{file: file, presence: own, seat: self, seats: members.Size()}
 	if err := h.attach(members.Size(), self); err != nil {
 		_ = h.Release()
 		return nil, err
@@ -84,7 +85,7 @@ func Attach(file *os.File, members *group.Group, self int) (transport.Transport,
 		Departures: &h.preface.departures,
 		Seats:      unsafe.Slice((*ring.Seat)(unsafe.Pointer(&h.roster.Bytes[unsafe.Sizeof(preface{})])), members.Size()),
 	}
-	t := &Transport{ring.New(h, roster, members, self), h.preface}
+	t := &Transport{ring.New(h, roster, members, self), h, h.preface}
 	if int(h.preface.attached.Add(1)) == members.Size() {
 		sys.WakeAll(&h.preface.attached)
 	}
@@ -108,15 +109,19 @@ func (t *Transport) Processors(ctx context.Context) (int, error) {
 	for i := range t.preface.processors {
 		count += bits.OnesCount64(t.preface.processors[i].Load())
 	}
+	t.host.spread.Store(t.Members() >= 2*count)
 	return min(count, int(t.preface.quota)), nil
 }
 
 // host implements ring.Host.
 type host struct {
-	file     *os.File
-	presence *os.File // locks this member's byte, which the kernel unlocks when it dies
-	roster   transport.Block
-	preface  *preface
+	file        *os.File
+	presence    *os.File // locks this member's byte, which the kernel unlocks when it dies
+	seat, seats int
+	spread      atomic.Bool
+	yields      atomic.Uint32
+	roster      transport.Block
+	preface     *preface
 }
 
 func (h *host) attach(members, self int) (err error) {
@@ -161,4 +166,13 @@ func (h *host) Release() error {
 func (*host) Name() string                      { return "shm" }
 func (*host) Sleep(armed *atomic.Uint32)        { sys.SleepWhile(armed, 1, 0) }
 func (*host) Rouse(_ int, armed *atomic.Uint32) { sys.WakeAll(armed) }
-func (*host) Yield()                            { sys.Yield() }
+
+// Yield also keeps the members spread evenly when they take turns on the processors. The
+// slowest processor sets the pace, and the kernel is slow to move threads that only yield.
+func (h *host) Yield() {
+	const checkEvery = 256
+	if h.spread.Load() && h.yields.Add(1)%checkEvery == 0 {
+		sys.GoHome(h.seat, h.seats)
+	}
+	sys.Yield()
+}
