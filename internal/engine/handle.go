@@ -232,7 +232,9 @@ func (e *Engine) cancel(r *request) {
 		e.unpost(r)
 		r.status = Empty()
 	case queued:
-		r.peer.envelopes.remove(r)
+		if !r.peer.gone { // or else its queue has been emptied
+			r.peer.envelopes.remove(r)
+		}
 	case offered:
 		r.stage = recalled
 		e.tell(r.peer, envelope(recallFrame, r.channel, int(r.tag), 0), uint64(r.id))
