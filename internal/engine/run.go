@@ -257,6 +257,11 @@ func (e *Engine) warnPeers(x *run) {
 			ranks = append(ranks, s.Peer)
 		}
 	}
+	if x.order != nil && int(why.peer) == e.Self { // any rank may be waiting on the board, which this one cannot break
+		for rank := range x.shape.Size {
+			ranks = append(ranks, rank)
+		}
+	}
 	slices.Sort(ranks)
 	for _, rank := range slices.Compact(ranks) {
 		e.mention(e.peer(ch.Peers.Peer(rank)), transport.Header{Kind: revokeFrame, Context: ch.ID}, why.peer, uint64(why.class))
