@@ -2,6 +2,7 @@ package rma
 
 import (
 	"context"
+	"math"
 	"math/bits"
 	"slices"
 	"unsafe"
@@ -151,8 +152,12 @@ func (w *Window) check(a *access, o order, t *target, p Place) error {
 	if o.size == 0 || w.Flavor == Dynamic {
 		return nil
 	}
-	overflow, _ := bits.Mul(uint(max(p.Disp, -p.Disp)), uint(t.card.Unit))
-	if low, high, ok := span(o.offset, p.Count, p.Type); overflow != 0 || !ok || low < 0 || high > t.card.Size {
+	if overflow, reach := bits.Mul(uint(max(p.Disp, -p.Disp)), uint(t.card.Unit)); overflow != 0 || reach > math.MaxInt {
+		err := fault.New(fault.RMARange, "displacement %d at rank %d, which exposes %d bytes", p.Disp, t.rank, t.card.Size)
+		err.Peer = t.rank
+		return err
+	}
+	if low, high, ok := span(o.offset, p.Count, p.Type); !ok || low < 0 || high > t.card.Size {
 		return outOfRange(t.rank, low, high, t.card.Size)
 	}
 	return nil
@@ -247,9 +252,16 @@ func (w *Window) dispatch(t *target) {
 	h := w.comm.Engine.Isend(&w.orders, datatype.Bytes(t.held), t.rank, 0, engine.Standard)
 	if t.held = t.held[:0]; h != engine.Done() {
 		t.held = nil
+		if t.delayed++; t.delayed%mostDelayed == 0 {
+			_, _ = h.Wait(context.Background()) // a failure shows when the target is settled
+		}
 		drop(&h)
 	}
 }
+
+// mostDelayed bounds the orders that wait for a target, each of which takes memory on both
+// sides. The target takes them in sequence whatever its program does, so to wait is safe.
+const mostDelayed = 1024
 
 // drop lets a request complete unobserved.
 func drop(h *engine.Handle) {

@@ -86,6 +86,7 @@ type target struct {
 
 	held      []byte        // a small put or accumulate that has not been sent yet
 	verdict   [1]byte       // the reply to the last order of synchronization
+	delayed   uint          // counts the orders that could not go at once
 	unsettled bool          // in touched
 	reply     engine.Handle // to the last order, if it has one and nobody else has it
 }

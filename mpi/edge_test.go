@@ -1,0 +1,108 @@
+package mpi_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"runtime"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/tutti-mpi/tutti/mpi"
+	"github.com/tutti-mpi/tutti/mpi/mpitest"
+)
+
+// The failure of an exchange's receive withdraws its send, which here still waits for room.
+func TestExchangeBehindFullLinkFails(t *testing.T) {
+	for _, closing := range []bool{false, true} {
+		left := make(chan struct{})
+		pair(t, func(ctx context.Context, c *mpi.Comm) error {
+			<-left
+			for range 1000 {
+				mpi.Isend(c, []int{1}, 1, 0)
+			}
+			exchanges := make([]mpi.Request, 8)
+			for i := range exchanges {
+				exchanges[i] = mpi.Isendrecv(c, make([]int, 1), 1, 0, []int{1}, 1, 0)
+			}
+			if closing {
+				mpitest.Kill(ctx)
+			}
+			for _, r := range exchanges {
+				if _, err := r.Wait(ctx); !errors.Is(err, mpi.ErrProcFailed) && !errors.Is(err, mpi.ErrSession) {
+					return fmt.Errorf("the exchange ended with %v", err) //nolint:errorlint // it may be nil
+				}
+			}
+			return nil
+		}, func(_ context.Context, c *mpi.Comm) error {
+			defer close(left)
+			return c.Session().Close()
+		})
+	}
+}
+
+// A rank that fails before it has the board cannot break it, and the ranks that it got
+// word of the board from need not be those that wait for it.
+func TestFailureBeforeTheBoardReachesTheRoot(t *testing.T) {
+	const size, odd, root = 4, 1, 2
+	var returned sync.WaitGroup
+	returned.Add(size)
+	mpitest.Run(t, size, func(ctx context.Context, c *mpi.Comm) error {
+		defer returned.Wait()
+		defer returned.Done()
+		count := 100
+		if c.Rank() == odd {
+			count = 1000
+			time.Sleep(50 * time.Millisecond) // the others have done their parts
+		}
+		ctx, cancel := context.WithTimeout(ctx, 10*time.Second)
+		defer cancel()
+		err := mpi.Reduce(ctx, c, make([]int, count), make([]int, count), mpi.Sum, root)
+		if c.Rank() == root && (err == nil || ctx.Err() != nil) {
+			return fmt.Errorf("the root did not hear of the failure: %v", err) //nolint:errorlint // it may be nil
+		}
+		return nil
+	})
+}
+
+func liveHeap() int {
+	var stats runtime.MemStats
+	runtime.GC()
+	runtime.ReadMemStats(&stats)
+	return int(stats.HeapAlloc)
+}
+
+func TestAccessesWithoutFlushTakeBoundedMemory(t *testing.T) {
+	const accesses, most = 100_000, 16 << 20
+	mpitest.Run(t, 2, func(ctx context.Context, c *mpi.Comm) error {
+		w, err := mpi.NewWindow[int](ctx, c, 1)
+		if err != nil {
+			return err
+		}
+		err = w.Fence(ctx)
+		if c.Rank() == 0 {
+			before, one := liveHeap(), []int{1}
+			for i := 0; i < accesses && err == nil; i++ {
+				err = w.Accumulate(one, 1, 0, mpi.Sum)
+			}
+			if grown := liveHeap() - before; grown > most {
+				t.Errorf("%d accesses hold %d bytes", accesses, grown)
+			}
+		}
+		if err = errors.Join(err, w.Fence(ctx)); c.Rank() == 1 && w.Part(1)[0] != accesses {
+			t.Errorf("%d accesses added up to %d", accesses, w.Part(1)[0])
+		}
+		return errors.Join(err, w.Close(ctx))
+	}, mpitest.RanksPerHost(1))
+}
+
+func TestIndexThatWrapsIsOutOfRange(t *testing.T) {
+	mpitest.Run(t, 1, func(ctx context.Context, c *mpi.Comm) error {
+		w, err := mpi.NewWindow[int64](ctx, c, 4)
+		if err != nil {
+			return err
+		}
+		return errors.Join(w.Fence(ctx), wantError(w.Put([]int64{1}, 0, 1-1<<61), mpi.ErrRMARange), w.Close(ctx))
+	})
+}
