@@ -5,7 +5,6 @@ import (
 
 	"github.com/tutti-mpi/tutti/internal/core/coll"
 	"github.com/tutti-mpi/tutti/internal/core/comm"
-	"github.com/tutti-mpi/tutti/internal/fault"
 	"github.com/tutti-mpi/tutti/internal/plan"
 )
 
@@ -49,17 +48,13 @@ func (c *Comm) regular(f form, call *coll.Call, send, recv operand, op *Op, redu
 	if err == nil && receives > 0 {
 		call.Recv, err = recv.t.buffer(recv.p, recv.count)
 	}
-	if err == nil && (reduces || call.Kind == plan.Alltoall) && call.Send == call.Recv && call.Send.Len() > 0 {
+	if err == nil && (reduces && call.Send == call.Recv && call.Send.Len() > 0 || !reduces && c.aliased(call)) {
 		err = errAliased()
 	}
 	if err != nil {
 		return nil, err
 	}
 	return c.launch(f, call)
-}
-
-func errAliased() error {
-	return fault.New(fault.Buffer, "sendbuf and recvbuf are the same; pass MPI_IN_PLACE as sendbuf")
 }
 
 func (c *Comm) move(f form, kind plan.Kind, send, recv operand, root int) (*Request, error) {

@@ -103,6 +103,9 @@ func (c *Comm) irregular(f form, kind plan.Kind, send, recv spread, root int) (*
 	if err == nil {
 		call.Recv, err = recv.load(call.RecvV, receives)
 	}
+	if err == nil && c.aliased(&call) {
+		err = errAliased()
+	}
 	if err != nil {
 		return nil, err
 	}

@@ -17,9 +17,6 @@ var fortran struct {
 }
 
 func mpiAbiGetInfo() (*Info, error) {
-	if abi.mpich {
-		return nil, nil
-	}
 	return newInfo(
 		info.Pair{Key: "mpi_aint_size", Value: "8"},
 		info.Pair{Key: "mpi_count_size", Value: "8"},

@@ -52,6 +52,9 @@ func mpiSessionInit(in *Info, h *Errhandler) (*Session, error) {
 	if err != nil {
 		return nil, err
 	}
+	if level, given := in.hints().Get("thread_level"); given && !isThreadLevel(level) {
+		return nil, fault.New(fault.InfoValue, "thread_level is %q, which is not the name of a level", level)
+	}
 	requests.threaded.Store(true)
 	getenv, joins := in.environment()
 	if joins {
@@ -59,6 +62,10 @@ func mpiSessionInit(in *Info, h *Errhandler) (*Session, error) {
 	}
 	s.core, err = enter(true, getenv)
 	return s, err
+}
+
+func isThreadLevel(name string) bool {
+	return slices.Contains([]string{"MPI_THREAD_SINGLE", "MPI_THREAD_FUNNELED", "MPI_THREAD_SERIALIZED", "MPI_THREAD_MULTIPLE"}, name)
 }
 
 func mpiSessionFinalize(s *Session) error { return cmp.Or(s.sendBuffer.flush(), s.leave()) }

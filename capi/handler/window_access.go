@@ -122,6 +122,9 @@ func mpiCompareAndSwap(p, expected, out unsafe.Pointer, t *Type, rank, disp int,
 	if err = cmp.Or(valueErr, oldErr, err); err != nil {
 		return err
 	}
+	if kind := t.Kind(); !t.permanent || kind.Float() || kind.Complex() {
+		return fault.New(fault.Type, "%v cannot be compared and swapped", t.Type)
+	}
 	both, _ := pairs.Get().(*swapPair)
 	defer pairs.Put(both)
 	size := min(t.Size(), rma.MostSwapped)

@@ -146,6 +146,9 @@ func (e *Engine) returnCredit(p *peer) {
 func (e *Engine) accept(p *peer, r *request, o offer) {
 	r.end = min(r.end, r.size)
 	source, at := e.reach(o.at, r.end), e.locate(p, r.data)
+	if source == nil && int(p.id) == e.Self {
+		source = e.ownOffer(p, o)
+	}
 	share := 0
 	switch {
 	case source == nil:
@@ -164,6 +167,15 @@ func (e *Engine) accept(p *peer, r *request, o offer) {
 	if r.moved == r.end {
 		e.complete(r)
 	}
+}
+
+// ownOffer returns the buffer of a send from this rank to itself, if that is one run of
+// bytes. The receive then copies it once, and is complete as soon as it has matched.
+func (e *Engine) ownOffer(self *peer, o offer) []byte {
+	if s := e.requests[o.request]; s.stage == offered && s.peer == self && s.dense {
+		return s.data
+	}
+	return nil
 }
 
 // refuseOffers tells the senders of all unreceived offers that this rank is leaving.

@@ -223,13 +223,15 @@ type Search struct {
 func Some(ctx context.Context, handles []Handle, s Search) (found int, active bool, err error) {
 	var c cursor
 	defer c.end()
+	// A search for several polls first, lest what is complete hide what has only to be picked up.
+	greedy := s.Most > 1
 	for polled, several := false, false; ; polled = true {
 		c.end()
 		engines := 0
 		for i := 0; i < len(handles) && found < s.Most; i++ {
 			h := &handles[i]
 			if c.visit(*h) {
-				if engines++; polled && (!s.Wait || several) {
+				if engines++; polled && (!s.Wait || several) || !polled && greedy {
 					c.e.pollOnce()
 				}
 			}
@@ -240,7 +242,7 @@ func Some(ctx context.Context, handles []Handle, s Search) (found int, active bo
 				}
 			}
 		}
-		if found > 0 || !active || polled && !s.Wait {
+		if found > 0 || !active || (polled || greedy) && !s.Wait {
 			return found, active, nil
 		}
 		switch {

@@ -129,10 +129,45 @@ static void errors_in_statuses(void)
 	persistent();
 }
 
+/* Every receive whose synchronous send has ended is found, not only the earlier ones. */
+static void some_finds_all(void)
+{
+	MPI_Request requests[3];
+	MPI_Status statuses[3];
+	int in[3], indices[3], found;
+
+	for (int waiting = 0; waiting < 2; waiting++) {
+		for (int i = 0; i < 3; i++)
+			MPI_Irecv(&in[i], 1, MPI_INT, 0, i, MPI_COMM_SELF, &requests[i]);
+		for (int i = 0; i < 3; i++)
+			MPI_Ssend(&i, 1, MPI_INT, 0, i, MPI_COMM_SELF);
+		(waiting ? MPI_Waitsome : MPI_Testsome)(3, requests, &found, indices, statuses);
+		CHECK(found == 3);
+	}
+}
+
+/* mpi4py drops a buffer after one test of a probed message from its own rank. */
+static void own_message_comes_at_once(void)
+{
+	static char out[1 << 20] = { 1, [sizeof out - 1] = 2 }, in[sizeof out];
+	MPI_Request send, recv;
+	MPI_Message message;
+	int flag;
+
+	MPI_Issend(out, sizeof out, MPI_BYTE, 0, 0, MPI_COMM_SELF, &send);
+	MPI_Mprobe(0, 0, MPI_COMM_SELF, &message, MPI_STATUS_IGNORE);
+	MPI_Imrecv(in, sizeof in, MPI_BYTE, &message, &recv);
+	MPI_Test(&recv, &flag, MPI_STATUS_IGNORE);
+	CHECK(flag && !memcmp(in, out, sizeof out));
+	MPI_Wait(&send, MPI_STATUS_IGNORE);
+}
+
 int main(void)
 {
 	start(MPI_THREAD_FUNNELED);
 	any_and_some();
+	some_finds_all();
+	own_message_comes_at_once();
 	persistent();
 	generalized();
 	return_errors();

@@ -36,6 +36,18 @@ static void use(const char *set)
 	CHECK(MPI_Session_finalize(&session) == MPI_SUCCESS && session == MPI_SESSION_NULL);
 }
 
+static void abi_info(void)
+{
+	char value[8];
+	int length = sizeof value, flag;
+	MPI_Info info;
+
+	MPI_Abi_get_info(&info);
+	MPI_Info_get_string(info, "mpi_aint_size", &length, value, &flag);
+	CHECK(flag && atoi(value) == sizeof(MPI_Aint));
+	MPI_Info_free(&info);
+}
+
 int main(void)
 {
 	int flag;
@@ -45,6 +57,7 @@ int main(void)
 	MPI_Initialized(&flag);
 	CHECK(!flag);
 	start(MPI_THREAD_SINGLE);
+	abi_info();
 	use("mpi://WORLD");
 	finish();
 	for (int i = 0; i < rank; i++) /* ranks need not open the same number */
