@@ -106,3 +106,54 @@ func TestIndexThatWrapsIsOutOfRange(t *testing.T) {
 		return errors.Join(w.Fence(ctx), wantError(w.Put([]int64{1}, 0, 1-1<<61), mpi.ErrRMARange), w.Close(ctx))
 	})
 }
+
+// This takes very long if each withdrawal searches the sends that came before it.
+func TestRevokeWithdrawsManySends(t *testing.T) {
+	const sends = 100_000
+	for _, offered := range []bool{false, true} {
+		mpitest.Run(t, 1, func(ctx context.Context, c *mpi.Comm) error {
+			requests := make([]mpi.Request, sends)
+			for i := range requests {
+				requests[i] = mpi.Irecv(c, []int{}, mpi.AnySource, 0)
+			}
+			for _, r := range requests { // so that they are used again in reverse
+				if err := errors.Join(r.Cancel(), errOf(r.Wait(ctx))); err != nil {
+					return err
+				}
+			}
+			for i := range requests {
+				requests[i] = mpi.Issend(c, []int{}, 0, 0)
+			}
+			var err error
+			if offered {
+				err = errors.Join(mpi.Send(ctx, c, []int{}, 0, 1), errOf(c.Probe(ctx, 0, 1)))
+			}
+			err = errors.Join(err, c.Revoke())
+			for i := 0; i < sends && err == nil; i++ {
+				err = wantError(errOf(requests[i].Wait(ctx)), mpi.ErrRevoked)
+			}
+			return err
+		})
+	}
+}
+
+// Close refuses the offers that have no receive, but a window is about to receive its own.
+func TestClosingRankStillServesItsWindow(t *testing.T) {
+	const count = 1 << 20
+	mpitest.Run(t, 2, func(ctx context.Context, c *mpi.Comm) error {
+		w, err := mpi.WindowOver(ctx, c, make([]byte, count))
+		if err != nil {
+			return err
+		}
+		data := make([]byte, count)
+		if c.Rank() == 1 {
+			return errors.Join(mpi.Bsend(c, data, 0, 0), c.Session().Close())
+		}
+		time.Sleep(20 * time.Millisecond)
+		err = w.Lock(ctx, 1)
+		for range 10 {
+			err = errors.Join(err, w.Put(data, 1, 0))
+		}
+		return errors.Join(err, w.Unlock(1), errOf(mpi.Recv(ctx, c, data, 1, 0)))
+	})
+}

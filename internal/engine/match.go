@@ -17,7 +17,15 @@ type matcher struct {
 	indexed    [patterns]bool // besides pattern 0
 	first      *Message       // the list of unexpected messages, in order of arrival
 	last       *Message
+	offers     map[offerID]*Message // those of the list; nil until the first is recalled
 }
+
+type offerID struct {
+	peer    *peer
+	request uint32
+}
+
+func (m *Message) offerID() offerID { return offerID{m.peer, m.offer.request} }
 
 // post adds a receive, whose peer is nil if it takes any.
 func (m *matcher) post(r *request, k key) {
@@ -105,6 +113,22 @@ func (m *matcher) keep(msg *Message, k key) {
 		m.last.later = msg
 	}
 	m.last = msg
+	if m.offers != nil && msg.isOffer {
+		m.offers[msg.offerID()] = msg
+	}
+}
+
+// findOffer returns the unexpected message that offers a peer's request, if any.
+func (m *matcher) findOffer(p *peer, request uint32) *Message {
+	if m.offers == nil {
+		m.offers = map[offerID]*Message{}
+		for msg := m.first; msg != nil; msg = msg.later {
+			if msg.isOffer {
+				m.offers[msg.offerID()] = msg
+			}
+		}
+	}
+	return m.offers[offerID{p, request}]
 }
 
 // findMessage returns the oldest unexpected message that fits a pattern, if any.
@@ -125,6 +149,9 @@ func (m *matcher) findMessage(k key) *Message {
 }
 
 func (m *matcher) takeMessage(msg *Message) {
+	if m.offers != nil && msg.isOffer {
+		delete(m.offers, msg.offerID())
+	}
 	for pattern := range patterns {
 		if pattern == 0 || m.indexed[pattern] {
 			m.unexpected.remove(&msg.entries[pattern])

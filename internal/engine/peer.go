@@ -162,13 +162,11 @@ func (e *Engine) flush(p *peer) (worked bool) {
 	for written < len(p.controls) && e.writeControl(p, &p.controls[written]) {
 		written++
 	}
-	if written > 0 {
-		p.controls = p.controls[:copy(p.controls, p.controls[written:])]
-		worked = true
-	}
-	if len(p.controls) > 0 {
+	if worked = worked || written > 0; written < len(p.controls) {
+		p.controls = p.controls[written:]
 		return worked
 	}
+	p.controls = p.controls[:0]
 	for p.writing == nil && p.envelopes.first != nil {
 		r := p.envelopes.pop()
 		if !e.writeEnvelope(p, r) {

@@ -182,7 +182,7 @@ func (e *Engine) ownOffer(self *peer, o offer) []byte {
 func (e *Engine) refuseOffers() {
 	for m := e.first; m != nil; {
 		later := m.later
-		if m.isOffer {
+		if e.unwanted(m) {
 			e.refuse(m)
 		}
 		m = later

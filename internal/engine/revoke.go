@@ -1,6 +1,9 @@
 package engine
 
 import (
+	"cmp"
+	"slices"
+
 	"github.com/tutti-mpi/tutti/internal/fault"
 	"github.com/tutti-mpi/tutti/internal/transport"
 )
@@ -113,7 +116,10 @@ func (e *Engine) impose(id uint64, by int32) *ban {
 	b := &ban{by: by}
 	e.banned[id] = b
 	e.banning++
-	for _, r := range e.requests {
+	// Oldest first, so that each send is at the front of its queue.
+	requests := slices.Clone(e.requests)
+	slices.SortFunc(requests, func(a, b *request) int { return cmp.Compare(a.order, b.order) })
+	for _, r := range requests {
 		if r.kind == unused || r.channel == nil || r.channel.whole().ID != id {
 			continue
 		}

@@ -12,9 +12,10 @@ import (
 // target of one-sided communication must. It takes them one at a time, in order of arrival:
 // the next waits until the transfer that the last has started is over.
 type Service struct {
-	e       *Engine
-	channel *Channel
-	answer  func(source int, message []byte)
+	e        *Engine
+	channel  *Channel
+	payloads *Channel // that its Receive and Send use
+	answer   func(source int, message []byte)
 
 	waiting  []*Message
 	taken    int
@@ -24,10 +25,10 @@ type Service struct {
 
 // Serve starts a service, before any message for it can come. The function answer runs with
 // the engine's lock, on any goroutine, and may call only the service's Receive, Send and Lost.
-func (e *Engine) Serve(ch *Channel, answer func(source int, message []byte)) *Service {
+func (e *Engine) Serve(ch, payloads *Channel, answer func(source int, message []byte)) *Service {
 	e.lock()
 	defer e.unlock()
-	s := &Service{e: e, channel: ch, answer: answer}
+	s := &Service{e: e, channel: ch, payloads: payloads, answer: answer}
 	e.services = append(e.services, s)
 	return s
 }
@@ -46,13 +47,13 @@ func (s *Service) Stop() {
 }
 
 // Receive receives a message, and unless that fails calls then, if it is not nil.
-func (s *Service) Receive(ch *Channel, buf datatype.Buffer, from, tag int, then func()) {
-	s.transfer, s.then = s.e.receive(ch, buf, from, tag), then
+func (s *Service) Receive(buf datatype.Buffer, from, tag int, then func()) {
+	s.transfer, s.then = s.e.receive(s.payloads, buf, from, tag), then
 }
 
 // Send sends a message.
-func (s *Service) Send(ch *Channel, buf datatype.Buffer, to, tag int) {
-	s.transfer, s.then = s.e.send(ch, buf, to, tag, Standard), nil
+func (s *Service) Send(buf datatype.Buffer, to, tag int) {
+	s.transfer, s.then = s.e.send(s.payloads, buf, to, tag, Standard), nil
 }
 
 // Lost polls, and reports whether a rank of the channel has died.
@@ -81,6 +82,12 @@ func (e *Engine) divert(m *Message, k key) bool {
 		}
 	}
 	return false
+}
+
+// unwanted reports whether a message is an offer that a rank which is leaving will never
+// accept. Its services go on until the end.
+func (e *Engine) unwanted(m *Message) bool {
+	return m.isOffer && !slices.ContainsFunc(e.services, func(s *Service) bool { return s.payloads.ID == m.key().channel })
 }
 
 // answerAll lets each service get as far as it can, and reports whether any got further.

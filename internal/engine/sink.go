@@ -162,7 +162,7 @@ func (e *Engine) interpret(p *peer, h transport.Header, data []byte) bool {
 		r.unread = false
 		e.settleSend(r)
 	case recallFrame:
-		e.recalled(key{h.Context, p.id, h.Tag}, uint32(w[0]))
+		e.recalled(p, uint32(w[0]))
 	case refuseFrame:
 		r := e.openOffer(p, uint32(h.Context))
 		if r == nil {
@@ -228,21 +228,14 @@ func (e *Engine) offered(p *peer, h transport.Header, size int, o offer) {
 	m := e.newMessage(0)
 	m.isOffer, m.offer = true, o
 	e.hold(m, p, h, size)
-	if e.leaving && e.last == m {
+	if e.leaving && e.last == m && e.unwanted(m) {
 		e.refuse(m)
 	}
 }
 
 // recalled gives an offer back, unless a receive or a matched probe has taken it.
-func (e *Engine) recalled(k key, id uint32) {
-	oldest := e.unexpected.oldest(k)
-	for n := oldest; n != nil; {
-		if m := n.owner; m.isOffer && m.offer.request == id {
-			e.refuse(m)
-			return
-		}
-		if n = n.next; n == oldest {
-			return
-		}
+func (e *Engine) recalled(p *peer, id uint32) {
+	if m := e.findOffer(p, id); m != nil {
+		e.refuse(m)
 	}
 }

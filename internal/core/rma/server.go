@@ -60,11 +60,11 @@ func (s *server) answer(origin int, message []byte) {
 			s.synchronize(origin, order{verb: flush})
 		}
 	case o.verb == put && ok:
-		s.Receive(&w.payloads, place, origin, operandTag, nil)
+		s.Receive(place, origin, operandTag, nil)
 	default:
 		operand, late := resize(&s.operand, o.payload()), o
 		latePlace := place
-		s.Receive(&w.payloads, datatype.Bytes(operand), origin, operandTag, func() { s.access(origin, late, latePlace, operand) })
+		s.Receive(datatype.Bytes(operand), origin, operandTag, func() { s.access(origin, late, latePlace, operand) })
 	}
 }
 
@@ -88,7 +88,7 @@ func (s *server) access(origin int, o order, place datatype.Buffer, payload []by
 		w.locks.update.Store(0)
 	}
 	if o.verb == get || o.verb == fetch || o.verb == swap {
-		s.Send(&w.payloads, reply, origin, replyTag)
+		s.Send(reply, origin, replyTag)
 	}
 }
 
@@ -146,7 +146,7 @@ func (s *server) synchronize(origin int, o order) {
 	if o.verb == unlock {
 		w.locks.unlock(o.offset == exclusive)
 	}
-	s.Send(&w.payloads, datatype.Bytes(s.verdict[:]), origin, replyTag)
+	s.Send(datatype.Bytes(s.verdict[:]), origin, replyTag)
 }
 
 func (l *locks) tryLock(alone bool) bool {

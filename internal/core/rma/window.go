@@ -126,7 +126,7 @@ func open(ctx context.Context, c *comm.Comm, w *Window) (*Window, error) {
 		w.pollMask = 15
 	}
 	w.server.window = w
-	w.server.Service = c.Engine.Serve(&w.orders, w.server.answer)
+	w.server.Service = c.Engine.Serve(&w.orders, &w.payloads, w.server.answer)
 	err := w.introduce(ctx, c)
 	if err == nil && w.Flavor == Shared {
 		err = w.shareOut(ctx, c)
