@@ -21,6 +21,20 @@ static int call4(word fn, word a, word b, word c, word d)
 	return ((int (*)(word, word, word, word))fn)(a, b, c, d);
 }
 
+static int convert(word fn, word user, word type, word count, void *file, word extra)
+{
+	return ((int (*)(word, word, word, void *, word, word))fn)(user, type, count, file, 0, extra);
+}
+
+struct measured { word extent; int code; };
+
+static struct measured measure(word fn, word type, word extra)
+{
+	struct measured out = {0};
+	out.code = ((int (*)(word, word *, word))fn)(type, &out.extent, extra);
+	return out;
+}
+
 static void reduce(word fn, word in, word inout, word count, word type)
 {
 	((void (*)(word, word, word *, word *))fn)(in, inout, &count, &type);
@@ -116,6 +130,17 @@ func InvokeFortran(fn uintptr, args [7]int) [7]int {
 // Reduce calls an MPI_User_function or an MPI_User_function_c.
 func Reduce(fn, in, inout uintptr, count, datatype int) {
 	C.reduce(C.word(fn), C.word(in), C.word(inout), C.word(count), C.word(datatype))
+}
+
+// Convert calls an MPI_Datarep_conversion_function, or its large form, at position 0.
+func Convert(fn, user uintptr, datatype, count int, inFile []byte, extra uintptr) int {
+	return int(C.convert(C.word(fn), C.word(user), C.word(datatype), C.word(count), unsafe.Pointer(unsafe.SliceData(inFile)), C.word(extra)))
+}
+
+// Measure calls an MPI_Datarep_extent_function.
+func Measure(fn uintptr, datatype int, extra uintptr) (extent, code int) {
+	out := C.measure(C.word(fn), C.word(datatype), C.word(extra))
+	return int(out.extent), int(out.code)
 }
 
 // CopyAttribute calls the copy callback of an attribute key.

@@ -124,8 +124,8 @@ func writeCrossing(out *bytes.Buffer, entry table.Entry, chapter string, chapter
 	if entry.Wide {
 		flags += " | TUTTI_LARGE"
 	}
-	// MPI_T has no error handlers, and that of files is MPI_ERRORS_RETURN.
-	if chapter == "tool" || chapter == "io" {
+	// MPI_T has no error handlers.
+	if chapter == "tool" {
 		flags += " | TUTTI_RETURNS"
 	}
 	out.WriteString("\tstruct tutti_call call;\n")

@@ -35,9 +35,17 @@ func (g *glue) try(variable, format string, args ...any) {
 	g.line("if err != nil { return %s }", g.failure("err"))
 }
 
+// concernsFiles reports whether the errors of f go to the handler of a file, or else of MPI_FILE_NULL.
+func concernsFiles(f *table.Function) bool {
+	return strings.HasPrefix(f.Name, "File_") && f.Name != "File_create_errhandler" || strings.HasPrefix(f.Name, "Register_datarep")
+}
+
 // ownerIndex returns the parameter that decides the error handler, or -1.
 func ownerIndex(f *table.Function) int {
 	return slices.IndexFunc(f.Params, func(p table.Param) bool {
+		if concernsFiles(f) {
+			return p.Kind.Name == "File" && p.Passing == table.In
+		}
 		switch p.Kind.Name {
 		case "Comm", "Session", "Win":
 			return p.Passing == table.In || p.Passing == table.Freed
@@ -62,7 +70,7 @@ func converter(p table.Param) string {
 // width is the expression for the bytes that one p takes in C.
 func width(p table.Param) string {
 	switch {
-	case p.Kind.Family == table.Handle:
+	case p.Kind.Family == table.Handle && p.Kind.Name != "File": // which is a pointer in both ABIs
 		return "abi.handleWidth"
 	case p.Kind.C != "int" && p.Kind.C != "MPI_Fint":
 		return "8"
@@ -79,6 +87,9 @@ func arrayOf(p table.Param, i int) string {
 func (g *glue) write() {
 	g.line("func %s(c *call) error {", glueName(g.f))
 	defer g.line("}\n")
+	if concernsFiles(g.f) {
+		g.owner = "noFile"
+	}
 	owner := ownerIndex(g.f)
 	if owner >= 0 {
 		g.convert(owner)

@@ -35,6 +35,8 @@ func chooseABI(mpich bool) {
 	comms.prepare(1, commConstants, fault.Comm)
 	groups.prepare(2, groupConstants, fault.Group)
 	types.prepare(3, typeConstants, fault.Type)
+	files.prepare(4, fileConstants, fault.File)
+	files.width = 8 // MPI_File is a pointer in both ABIs
 	errhandlers.prepare(5, errhandlerConstants, fault.Errhandler)
 	ops.prepare(6, opConstants, fault.Op)
 	infos.prepare(7, infoConstants, fault.Info)
@@ -118,6 +120,7 @@ var (
 	distributionValues = enumeration{distributionConstants, math.MaxInt, fault.Arg}
 	combinerValues     = enumeration{combinerConstants, math.MaxInt, fault.Arg}
 	lockValues         = enumeration{lockConstants, math.MaxInt, fault.Locktype}
+	seekValues         = enumeration{seekConstants, math.MaxInt, fault.Arg}
 	typeclassValues    = enumeration{typeclassConstants, math.MaxInt, fault.Arg}
 )
 

@@ -52,12 +52,17 @@ func mpiTypeGetContentsC(t *Type, maxIntegers, maxAddresses, maxCounts, maxParts
 		}
 	}
 	for i, part := range t.parts {
-		if !part.permanent {
-			part = &Type{Type: part.Type, countLimit: countLimit(part.Type), parts: part.parts}
-		}
-		types.put(parts.at(i), part)
+		types.put(parts.at(i), part.twin())
 	}
 	return nil
+}
+
+// twin returns a predefined type itself, and for any other an equal one that the program may free.
+func (t *Type) twin() *Type {
+	if t.permanent {
+		return t
+	}
+	return &Type{Type: t.Type, countLimit: countLimit(t.Type), parts: t.parts}
 }
 
 func checkRoom(a array, room, needed int) error {

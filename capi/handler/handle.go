@@ -39,10 +39,11 @@ type handleSpace struct {
 	null  uint32
 	names constants
 	class fault.Class
+	width int // of a handle in C
 }
 
 func (s *handleSpace) prepare(kind uint32, names constants, class fault.Class) {
-	*s = handleSpace{kind<<26 + firstDynamic, uint32(names[0].value()), names, class}
+	*s = handleSpace{kind<<26 + firstDynamic, uint32(names[0].value()), names, class, abi.handleWidth}
 	if abi.mpich {
 		s.base |= 1 << 31
 	}
@@ -63,7 +64,7 @@ func (s *handleSpace) invalid(word int, name string) error {
 }
 
 // write stores a handle in the program's memory.
-func (s *handleSpace) write(at address, handle uint32) { at.set(abi.handleWidth, int(int32(handle))) }
+func (s *handleSpace) write(at address, handle uint32) { at.set(s.width, int(int32(handle))) }
 
 // answerKey spreads handles so that no two predefined ones of a kind share their low byte.
 func answerKey(handle uint32) uint32 { return handle ^ handle>>24&0xc0 }

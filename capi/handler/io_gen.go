@@ -3,66 +3,1258 @@
 package handler
 
 var ioCalls = [...]func(*call) error{
-	unsupported, // File_call_errhandler
-	unsupported, // File_close
-	unsupported, // File_delete
-	unsupported, // File_get_amode
-	unsupported, // File_get_atomicity
-	unsupported, // File_get_byte_offset
-	unsupported, // File_get_errhandler
-	unsupported, // File_get_group
-	unsupported, // File_get_info
-	unsupported, // File_get_position
-	unsupported, // File_get_position_shared
-	unsupported, // File_get_size
-	unsupported, // File_get_type_extent
-	unsupported, // File_get_view
-	unsupported, // File_iread
-	unsupported, // File_iread_all
-	unsupported, // File_iread_at
-	unsupported, // File_iread_at_all
-	unsupported, // File_iread_shared
-	unsupported, // File_iwrite
-	unsupported, // File_iwrite_all
-	unsupported, // File_iwrite_at
-	unsupported, // File_iwrite_at_all
-	unsupported, // File_iwrite_shared
+	callFileCallErrhandler,
+	callFileClose,
+	callFileDelete,
+	callFileGetAmode,
+	callFileGetAtomicity,
+	callFileGetByteOffset,
+	callFileGetErrhandler,
+	callFileGetGroup,
+	callFileGetInfo,
+	callFileGetPosition,
+	callFileGetPositionShared,
+	callFileGetSize,
+	callFileGetTypeExtent,
+	callFileGetView,
+	callFileIread,
+	callFileIreadAll,
+	callFileIreadAt,
+	callFileIreadAtAll,
+	callFileIreadShared,
+	callFileIwrite,
+	callFileIwriteAll,
+	callFileIwriteAt,
+	callFileIwriteAtAll,
+	callFileIwriteShared,
 	callFileOpen,
-	unsupported, // File_preallocate
-	unsupported, // File_read
-	unsupported, // File_read_all
-	unsupported, // File_read_all_begin
-	unsupported, // File_read_all_end
-	unsupported, // File_read_at
-	unsupported, // File_read_at_all
-	unsupported, // File_read_at_all_begin
-	unsupported, // File_read_at_all_end
-	unsupported, // File_read_ordered
-	unsupported, // File_read_ordered_begin
-	unsupported, // File_read_ordered_end
-	unsupported, // File_read_shared
-	unsupported, // File_seek
-	unsupported, // File_seek_shared
-	unsupported, // File_set_atomicity
-	unsupported, // File_set_errhandler
-	unsupported, // File_set_info
-	unsupported, // File_set_size
-	unsupported, // File_set_view
-	unsupported, // File_sync
-	unsupported, // File_write
-	unsupported, // File_write_all
-	unsupported, // File_write_all_begin
-	unsupported, // File_write_all_end
-	unsupported, // File_write_at
-	unsupported, // File_write_at_all
-	unsupported, // File_write_at_all_begin
-	unsupported, // File_write_at_all_end
-	unsupported, // File_write_ordered
-	unsupported, // File_write_ordered_begin
-	unsupported, // File_write_ordered_end
-	unsupported, // File_write_shared
-	unsupported, // Register_datarep
-	unsupported, // Register_datarep_c
+	callFilePreallocate,
+	callFileRead,
+	callFileReadAll,
+	callFileReadAllBegin,
+	callFileReadAllEnd,
+	callFileReadAt,
+	callFileReadAtAll,
+	callFileReadAtAllBegin,
+	callFileReadAtAllEnd,
+	callFileReadOrdered,
+	callFileReadOrderedBegin,
+	callFileReadOrderedEnd,
+	callFileReadShared,
+	callFileSeek,
+	callFileSeekShared,
+	callFileSetAtomicity,
+	callFileSetErrhandler,
+	callFileSetInfo,
+	callFileSetSize,
+	callFileSetView,
+	callFileSync,
+	callFileWrite,
+	callFileWriteAll,
+	callFileWriteAllBegin,
+	callFileWriteAllEnd,
+	callFileWriteAt,
+	callFileWriteAtAll,
+	callFileWriteAtAllBegin,
+	callFileWriteAtAllEnd,
+	callFileWriteOrdered,
+	callFileWriteOrderedBegin,
+	callFileWriteOrderedEnd,
+	callFileWriteShared,
+	callRegisterDatarep,
+	callRegisterDatarepC,
 }
 
-func callFileOpen(c *call) error { return blame(comms.find(c.Args[0]), unsupported(c)) }
+func callFileCallErrhandler(c *call) error {
+	fhIn, err := files.getOrNull(c.Args[0], "fh")
+	if err != nil {
+		return blame(noFile, err)
+	}
+	failed := mpiFileCallErrhandler(fhIn, c.Args[1])
+	if failed != nil {
+		return blame(fhIn, failed)
+	}
+	return nil
+}
+
+func callFileClose(c *call) error {
+	if c.Args[0] == 0 {
+		return blame(noFile, nullPointer("fh"))
+	}
+	failed := mpiFileClose(array{c.address(0), 8, "fh"})
+	if failed != nil {
+		return blame(noFile, failed)
+	}
+	return nil
+}
+
+func callFileDelete(c *call) error {
+	if c.Args[0] == 0 {
+		return blame(noFile, nullPointer("filename"))
+	}
+	infoIn, err := infos.getOrNull(c.Args[1], "info")
+	if err != nil {
+		return blame(noFile, err)
+	}
+	failed := mpiFileDelete(c.address(0).text(), infoIn)
+	if failed != nil {
+		return blame(noFile, failed)
+	}
+	return nil
+}
+
+func callFileGetAmode(c *call) error {
+	fhIn, err := files.get(c.Args[0], "fh")
+	if err != nil {
+		return blame(noFile, err)
+	}
+	if c.Args[1] == 0 {
+		return blame(fhIn, nullPointer("amode"))
+	}
+	amodeOut, failed := mpiFileGetAmode(fhIn)
+	if failed != nil {
+		return blame(fhIn, failed)
+	}
+	c.address(1).set(4, amodeOut)
+	return nil
+}
+
+func callFileGetAtomicity(c *call) error {
+	fhIn, err := files.get(c.Args[0], "fh")
+	if err != nil {
+		return blame(noFile, err)
+	}
+	if c.Args[1] == 0 {
+		return blame(fhIn, nullPointer("flag"))
+	}
+	flagOut, failed := mpiFileGetAtomicity(fhIn)
+	if failed != nil {
+		return blame(fhIn, failed)
+	}
+	c.address(1).setFlag(flagOut)
+	return nil
+}
+
+func callFileGetByteOffset(c *call) error {
+	fhIn, err := files.get(c.Args[0], "fh")
+	if err != nil {
+		return blame(noFile, err)
+	}
+	if c.Args[2] == 0 {
+		return blame(fhIn, nullPointer("disp"))
+	}
+	dispOut, failed := mpiFileGetByteOffset(fhIn, c.Args[1])
+	if failed != nil {
+		return blame(fhIn, failed)
+	}
+	c.address(2).set(8, dispOut)
+	return nil
+}
+
+func callFileGetErrhandler(c *call) error {
+	fileIn, err := files.getOrNull(c.Args[0], "file")
+	if err != nil {
+		return blame(noFile, err)
+	}
+	if c.Args[1] == 0 {
+		return blame(fileIn, nullPointer("errhandler"))
+	}
+	errhandlerOut, failed := mpiFileGetErrhandler(fileIn)
+	if failed != nil {
+		errhandlers.write(c.address(1), errhandlers.null)
+		return blame(fileIn, failed)
+	}
+	errhandlers.put(c.address(1), errhandlerOut)
+	return nil
+}
+
+func callFileGetGroup(c *call) error {
+	fhIn, err := files.get(c.Args[0], "fh")
+	if err != nil {
+		return blame(noFile, err)
+	}
+	if c.Args[1] == 0 {
+		return blame(fhIn, nullPointer("group"))
+	}
+	groupOut, failed := mpiFileGetGroup(fhIn)
+	if failed != nil {
+		groups.write(c.address(1), groups.null)
+		return blame(fhIn, failed)
+	}
+	groups.put(c.address(1), groupOut)
+	return nil
+}
+
+func callFileGetInfo(c *call) error {
+	fhIn, err := files.get(c.Args[0], "fh")
+	if err != nil {
+		return blame(noFile, err)
+	}
+	if c.Args[1] == 0 {
+		return blame(fhIn, nullPointer("info_used"))
+	}
+	infoUsedOut, failed := mpiFileGetInfo(fhIn)
+	if failed != nil {
+		infos.write(c.address(1), infos.null)
+		return blame(fhIn, failed)
+	}
+	infos.put(c.address(1), infoUsedOut)
+	return nil
+}
+
+func callFileGetPosition(c *call) error {
+	fhIn, err := files.get(c.Args[0], "fh")
+	if err != nil {
+		return blame(noFile, err)
+	}
+	if c.Args[1] == 0 {
+		return blame(fhIn, nullPointer("offset"))
+	}
+	offsetOut, failed := mpiFileGetPosition(fhIn)
+	if failed != nil {
+		return blame(fhIn, failed)
+	}
+	c.address(1).set(8, offsetOut)
+	return nil
+}
+
+func callFileGetPositionShared(c *call) error {
+	fhIn, err := files.get(c.Args[0], "fh")
+	if err != nil {
+		return blame(noFile, err)
+	}
+	if c.Args[1] == 0 {
+		return blame(fhIn, nullPointer("offset"))
+	}
+	offsetOut, failed := mpiFileGetPositionShared(fhIn)
+	if failed != nil {
+		return blame(fhIn, failed)
+	}
+	c.address(1).set(8, offsetOut)
+	return nil
+}
+
+func callFileGetSize(c *call) error {
+	fhIn, err := files.get(c.Args[0], "fh")
+	if err != nil {
+		return blame(noFile, err)
+	}
+	if c.Args[1] == 0 {
+		return blame(fhIn, nullPointer("size"))
+	}
+	sizeOut, failed := mpiFileGetSize(fhIn)
+	if failed != nil {
+		return blame(fhIn, failed)
+	}
+	c.address(1).set(8, sizeOut)
+	return nil
+}
+
+func callFileGetTypeExtent(c *call) error {
+	fhIn, err := files.get(c.Args[0], "fh")
+	if err != nil {
+		return blame(noFile, err)
+	}
+	datatypeIn, err := types.get(c.Args[1], "datatype")
+	if err != nil {
+		return blame(fhIn, err)
+	}
+	if c.Args[2] == 0 {
+		return blame(fhIn, nullPointer("extent"))
+	}
+	extentOut, failed := mpiFileGetTypeExtent(fhIn, datatypeIn)
+	if failed != nil {
+		return blame(fhIn, failed)
+	}
+	c.address(2).set(8, extentOut)
+	return nil
+}
+
+func callFileGetView(c *call) error {
+	fhIn, err := files.get(c.Args[0], "fh")
+	if err != nil {
+		return blame(noFile, err)
+	}
+	if c.Args[1] == 0 {
+		return blame(fhIn, nullPointer("disp"))
+	}
+	if c.Args[2] == 0 {
+		return blame(fhIn, nullPointer("etype"))
+	}
+	if c.Args[3] == 0 {
+		return blame(fhIn, nullPointer("filetype"))
+	}
+	dispOut, etypeOut, filetypeOut, failed := mpiFileGetView(fhIn, c.address(4))
+	if failed != nil {
+		types.write(c.address(2), types.null)
+		types.write(c.address(3), types.null)
+		return blame(fhIn, failed)
+	}
+	c.address(1).set(8, dispOut)
+	types.put(c.address(2), etypeOut)
+	types.put(c.address(3), filetypeOut)
+	return nil
+}
+
+func callFileIread(c *call) error {
+	fhIn, err := files.get(c.Args[0], "fh")
+	if err != nil {
+		return blame(noFile, err)
+	}
+	bufIn, err := c.address(1).buffer(false, "buf")
+	if err != nil {
+		return blame(fhIn, err)
+	}
+	datatypeIn, err := types.get(c.Args[3], "datatype")
+	if err != nil {
+		return blame(fhIn, err)
+	}
+	if c.Args[4] == 0 {
+		return blame(fhIn, nullPointer("request"))
+	}
+	requestOut, failed := mpiFileIread(fhIn, bufIn, c.Args[2], datatypeIn)
+	if failed != nil {
+		requests.write(c.address(4), requests.null)
+		return blame(fhIn, failed)
+	}
+	requests.put(c.address(4), requestOut)
+	return nil
+}
+
+func callFileIreadAll(c *call) error {
+	fhIn, err := files.get(c.Args[0], "fh")
+	if err != nil {
+		return blame(noFile, err)
+	}
+	bufIn, err := c.address(1).buffer(false, "buf")
+	if err != nil {
+		return blame(fhIn, err)
+	}
+	datatypeIn, err := types.get(c.Args[3], "datatype")
+	if err != nil {
+		return blame(fhIn, err)
+	}
+	if c.Args[4] == 0 {
+		return blame(fhIn, nullPointer("request"))
+	}
+	requestOut, failed := mpiFileIreadAll(fhIn, bufIn, c.Args[2], datatypeIn)
+	if failed != nil {
+		requests.write(c.address(4), requests.null)
+		return blame(fhIn, failed)
+	}
+	requests.put(c.address(4), requestOut)
+	return nil
+}
+
+func callFileIreadAt(c *call) error {
+	fhIn, err := files.get(c.Args[0], "fh")
+	if err != nil {
+		return blame(noFile, err)
+	}
+	bufIn, err := c.address(2).buffer(false, "buf")
+	if err != nil {
+		return blame(fhIn, err)
+	}
+	datatypeIn, err := types.get(c.Args[4], "datatype")
+	if err != nil {
+		return blame(fhIn, err)
+	}
+	if c.Args[5] == 0 {
+		return blame(fhIn, nullPointer("request"))
+	}
+	requestOut, failed := mpiFileIreadAt(fhIn, c.Args[1], bufIn, c.Args[3], datatypeIn)
+	if failed != nil {
+		requests.write(c.address(5), requests.null)
+		return blame(fhIn, failed)
+	}
+	requests.put(c.address(5), requestOut)
+	return nil
+}
+
+func callFileIreadAtAll(c *call) error {
+	fhIn, err := files.get(c.Args[0], "fh")
+	if err != nil {
+		return blame(noFile, err)
+	}
+	bufIn, err := c.address(2).buffer(false, "buf")
+	if err != nil {
+		return blame(fhIn, err)
+	}
+	datatypeIn, err := types.get(c.Args[4], "datatype")
+	if err != nil {
+		return blame(fhIn, err)
+	}
+	if c.Args[5] == 0 {
+		return blame(fhIn, nullPointer("request"))
+	}
+	requestOut, failed := mpiFileIreadAtAll(fhIn, c.Args[1], bufIn, c.Args[3], datatypeIn)
+	if failed != nil {
+		requests.write(c.address(5), requests.null)
+		return blame(fhIn, failed)
+	}
+	requests.put(c.address(5), requestOut)
+	return nil
+}
+
+func callFileIreadShared(c *call) error {
+	fhIn, err := files.get(c.Args[0], "fh")
+	if err != nil {
+		return blame(noFile, err)
+	}
+	bufIn, err := c.address(1).buffer(false, "buf")
+	if err != nil {
+		return blame(fhIn, err)
+	}
+	datatypeIn, err := types.get(c.Args[3], "datatype")
+	if err != nil {
+		return blame(fhIn, err)
+	}
+	if c.Args[4] == 0 {
+		return blame(fhIn, nullPointer("request"))
+	}
+	requestOut, failed := mpiFileIreadShared(fhIn, bufIn, c.Args[2], datatypeIn)
+	if failed != nil {
+		requests.write(c.address(4), requests.null)
+		return blame(fhIn, failed)
+	}
+	requests.put(c.address(4), requestOut)
+	return nil
+}
+
+func callFileIwrite(c *call) error {
+	fhIn, err := files.get(c.Args[0], "fh")
+	if err != nil {
+		return blame(noFile, err)
+	}
+	bufIn, err := c.address(1).buffer(false, "buf")
+	if err != nil {
+		return blame(fhIn, err)
+	}
+	datatypeIn, err := types.get(c.Args[3], "datatype")
+	if err != nil {
+		return blame(fhIn, err)
+	}
+	if c.Args[4] == 0 {
+		return blame(fhIn, nullPointer("request"))
+	}
+	requestOut, failed := mpiFileIwrite(fhIn, bufIn, c.Args[2], datatypeIn)
+	if failed != nil {
+		requests.write(c.address(4), requests.null)
+		return blame(fhIn, failed)
+	}
+	requests.put(c.address(4), requestOut)
+	return nil
+}
+
+func callFileIwriteAll(c *call) error {
+	fhIn, err := files.get(c.Args[0], "fh")
+	if err != nil {
+		return blame(noFile, err)
+	}
+	bufIn, err := c.address(1).buffer(false, "buf")
+	if err != nil {
+		return blame(fhIn, err)
+	}
+	datatypeIn, err := types.get(c.Args[3], "datatype")
+	if err != nil {
+		return blame(fhIn, err)
+	}
+	if c.Args[4] == 0 {
+		return blame(fhIn, nullPointer("request"))
+	}
+	requestOut, failed := mpiFileIwriteAll(fhIn, bufIn, c.Args[2], datatypeIn)
+	if failed != nil {
+		requests.write(c.address(4), requests.null)
+		return blame(fhIn, failed)
+	}
+	requests.put(c.address(4), requestOut)
+	return nil
+}
+
+func callFileIwriteAt(c *call) error {
+	fhIn, err := files.get(c.Args[0], "fh")
+	if err != nil {
+		return blame(noFile, err)
+	}
+	bufIn, err := c.address(2).buffer(false, "buf")
+	if err != nil {
+		return blame(fhIn, err)
+	}
+	datatypeIn, err := types.get(c.Args[4], "datatype")
+	if err != nil {
+		return blame(fhIn, err)
+	}
+	if c.Args[5] == 0 {
+		return blame(fhIn, nullPointer("request"))
+	}
+	requestOut, failed := mpiFileIwriteAt(fhIn, c.Args[1], bufIn, c.Args[3], datatypeIn)
+	if failed != nil {
+		requests.write(c.address(5), requests.null)
+		return blame(fhIn, failed)
+	}
+	requests.put(c.address(5), requestOut)
+	return nil
+}
+
+func callFileIwriteAtAll(c *call) error {
+	fhIn, err := files.get(c.Args[0], "fh")
+	if err != nil {
+		return blame(noFile, err)
+	}
+	bufIn, err := c.address(2).buffer(false, "buf")
+	if err != nil {
+		return blame(fhIn, err)
+	}
+	datatypeIn, err := types.get(c.Args[4], "datatype")
+	if err != nil {
+		return blame(fhIn, err)
+	}
+	if c.Args[5] == 0 {
+		return blame(fhIn, nullPointer("request"))
+	}
+	requestOut, failed := mpiFileIwriteAtAll(fhIn, c.Args[1], bufIn, c.Args[3], datatypeIn)
+	if failed != nil {
+		requests.write(c.address(5), requests.null)
+		return blame(fhIn, failed)
+	}
+	requests.put(c.address(5), requestOut)
+	return nil
+}
+
+func callFileIwriteShared(c *call) error {
+	fhIn, err := files.get(c.Args[0], "fh")
+	if err != nil {
+		return blame(noFile, err)
+	}
+	bufIn, err := c.address(1).buffer(false, "buf")
+	if err != nil {
+		return blame(fhIn, err)
+	}
+	datatypeIn, err := types.get(c.Args[3], "datatype")
+	if err != nil {
+		return blame(fhIn, err)
+	}
+	if c.Args[4] == 0 {
+		return blame(fhIn, nullPointer("request"))
+	}
+	requestOut, failed := mpiFileIwriteShared(fhIn, bufIn, c.Args[2], datatypeIn)
+	if failed != nil {
+		requests.write(c.address(4), requests.null)
+		return blame(fhIn, failed)
+	}
+	requests.put(c.address(4), requestOut)
+	return nil
+}
+
+func callFileOpen(c *call) error {
+	commIn, err := comms.get(c.Args[0], "comm")
+	if err != nil {
+		return blame(noFile, err)
+	}
+	if c.Args[1] == 0 {
+		return blame(noFile, nullPointer("filename"))
+	}
+	infoIn, err := infos.getOrNull(c.Args[3], "info")
+	if err != nil {
+		return blame(noFile, err)
+	}
+	if c.Args[4] == 0 {
+		return blame(noFile, nullPointer("fh"))
+	}
+	fhOut, failed := mpiFileOpen(commIn, c.address(1).text(), c.Args[2], infoIn)
+	if failed != nil {
+		files.write(c.address(4), files.null)
+		return blame(noFile, failed)
+	}
+	files.put(c.address(4), fhOut)
+	return nil
+}
+
+func callFilePreallocate(c *call) error {
+	fhIn, err := files.get(c.Args[0], "fh")
+	if err != nil {
+		return blame(noFile, err)
+	}
+	failed := mpiFilePreallocate(fhIn, c.Args[1])
+	if failed != nil {
+		return blame(fhIn, failed)
+	}
+	return nil
+}
+
+func callFileRead(c *call) error {
+	fhIn, err := files.get(c.Args[0], "fh")
+	if err != nil {
+		return blame(noFile, err)
+	}
+	bufIn, err := c.address(1).buffer(false, "buf")
+	if err != nil {
+		return blame(fhIn, err)
+	}
+	datatypeIn, err := types.get(c.Args[3], "datatype")
+	if err != nil {
+		return blame(fhIn, err)
+	}
+	statusIn, err := c.address(4).status(true, "status")
+	if err != nil {
+		return blame(fhIn, err)
+	}
+	failed := mpiFileRead(fhIn, bufIn, c.Args[2], datatypeIn, statusIn)
+	if failed != nil {
+		return blame(fhIn, failed)
+	}
+	return nil
+}
+
+func callFileReadAll(c *call) error {
+	fhIn, err := files.get(c.Args[0], "fh")
+	if err != nil {
+		return blame(noFile, err)
+	}
+	bufIn, err := c.address(1).buffer(false, "buf")
+	if err != nil {
+		return blame(fhIn, err)
+	}
+	datatypeIn, err := types.get(c.Args[3], "datatype")
+	if err != nil {
+		return blame(fhIn, err)
+	}
+	statusIn, err := c.address(4).status(true, "status")
+	if err != nil {
+		return blame(fhIn, err)
+	}
+	failed := mpiFileReadAll(fhIn, bufIn, c.Args[2], datatypeIn, statusIn)
+	if failed != nil {
+		return blame(fhIn, failed)
+	}
+	return nil
+}
+
+func callFileReadAllBegin(c *call) error {
+	fhIn, err := files.get(c.Args[0], "fh")
+	if err != nil {
+		return blame(noFile, err)
+	}
+	bufIn, err := c.address(1).buffer(false, "buf")
+	if err != nil {
+		return blame(fhIn, err)
+	}
+	datatypeIn, err := types.get(c.Args[3], "datatype")
+	if err != nil {
+		return blame(fhIn, err)
+	}
+	failed := mpiFileReadAllBegin(fhIn, bufIn, c.Args[2], datatypeIn)
+	if failed != nil {
+		return blame(fhIn, failed)
+	}
+	return nil
+}
+
+func callFileReadAllEnd(c *call) error {
+	fhIn, err := files.get(c.Args[0], "fh")
+	if err != nil {
+		return blame(noFile, err)
+	}
+	bufIn, err := c.address(1).buffer(false, "buf")
+	if err != nil {
+		return blame(fhIn, err)
+	}
+	statusIn, err := c.address(2).status(true, "status")
+	if err != nil {
+		return blame(fhIn, err)
+	}
+	failed := mpiFileReadAllEnd(fhIn, bufIn, statusIn)
+	if failed != nil {
+		return blame(fhIn, failed)
+	}
+	return nil
+}
+
+func callFileReadAt(c *call) error {
+	fhIn, err := files.get(c.Args[0], "fh")
+	if err != nil {
+		return blame(noFile, err)
+	}
+	bufIn, err := c.address(2).buffer(false, "buf")
+	if err != nil {
+		return blame(fhIn, err)
+	}
+	datatypeIn, err := types.get(c.Args[4], "datatype")
+	if err != nil {
+		return blame(fhIn, err)
+	}
+	statusIn, err := c.address(5).status(true, "status")
+	if err != nil {
+		return blame(fhIn, err)
+	}
+	failed := mpiFileReadAt(fhIn, c.Args[1], bufIn, c.Args[3], datatypeIn, statusIn)
+	if failed != nil {
+		return blame(fhIn, failed)
+	}
+	return nil
+}
+
+func callFileReadAtAll(c *call) error {
+	fhIn, err := files.get(c.Args[0], "fh")
+	if err != nil {
+		return blame(noFile, err)
+	}
+	bufIn, err := c.address(2).buffer(false, "buf")
+	if err != nil {
+		return blame(fhIn, err)
+	}
+	datatypeIn, err := types.get(c.Args[4], "datatype")
+	if err != nil {
+		return blame(fhIn, err)
+	}
+	statusIn, err := c.address(5).status(true, "status")
+	if err != nil {
+		return blame(fhIn, err)
+	}
+	failed := mpiFileReadAtAll(fhIn, c.Args[1], bufIn, c.Args[3], datatypeIn, statusIn)
+	if failed != nil {
+		return blame(fhIn, failed)
+	}
+	return nil
+}
+
+func callFileReadAtAllBegin(c *call) error {
+	fhIn, err := files.get(c.Args[0], "fh")
+	if err != nil {
+		return blame(noFile, err)
+	}
+	bufIn, err := c.address(2).buffer(false, "buf")
+	if err != nil {
+		return blame(fhIn, err)
+	}
+	datatypeIn, err := types.get(c.Args[4], "datatype")
+	if err != nil {
+		return blame(fhIn, err)
+	}
+	failed := mpiFileReadAtAllBegin(fhIn, c.Args[1], bufIn, c.Args[3], datatypeIn)
+	if failed != nil {
+		return blame(fhIn, failed)
+	}
+	return nil
+}
+
+func callFileReadAtAllEnd(c *call) error {
+	fhIn, err := files.get(c.Args[0], "fh")
+	if err != nil {
+		return blame(noFile, err)
+	}
+	bufIn, err := c.address(1).buffer(false, "buf")
+	if err != nil {
+		return blame(fhIn, err)
+	}
+	statusIn, err := c.address(2).status(true, "status")
+	if err != nil {
+		return blame(fhIn, err)
+	}
+	failed := mpiFileReadAtAllEnd(fhIn, bufIn, statusIn)
+	if failed != nil {
+		return blame(fhIn, failed)
+	}
+	return nil
+}
+
+func callFileReadOrdered(c *call) error {
+	fhIn, err := files.get(c.Args[0], "fh")
+	if err != nil {
+		return blame(noFile, err)
+	}
+	bufIn, err := c.address(1).buffer(false, "buf")
+	if err != nil {
+		return blame(fhIn, err)
+	}
+	datatypeIn, err := types.get(c.Args[3], "datatype")
+	if err != nil {
+		return blame(fhIn, err)
+	}
+	statusIn, err := c.address(4).status(true, "status")
+	if err != nil {
+		return blame(fhIn, err)
+	}
+	failed := mpiFileReadOrdered(fhIn, bufIn, c.Args[2], datatypeIn, statusIn)
+	if failed != nil {
+		return blame(fhIn, failed)
+	}
+	return nil
+}
+
+func callFileReadOrderedBegin(c *call) error {
+	fhIn, err := files.get(c.Args[0], "fh")
+	if err != nil {
+		return blame(noFile, err)
+	}
+	bufIn, err := c.address(1).buffer(false, "buf")
+	if err != nil {
+		return blame(fhIn, err)
+	}
+	datatypeIn, err := types.get(c.Args[3], "datatype")
+	if err != nil {
+		return blame(fhIn, err)
+	}
+	failed := mpiFileReadOrderedBegin(fhIn, bufIn, c.Args[2], datatypeIn)
+	if failed != nil {
+		return blame(fhIn, failed)
+	}
+	return nil
+}
+
+func callFileReadOrderedEnd(c *call) error {
+	fhIn, err := files.get(c.Args[0], "fh")
+	if err != nil {
+		return blame(noFile, err)
+	}
+	bufIn, err := c.address(1).buffer(false, "buf")
+	if err != nil {
+		return blame(fhIn, err)
+	}
+	statusIn, err := c.address(2).status(true, "status")
+	if err != nil {
+		return blame(fhIn, err)
+	}
+	failed := mpiFileReadOrderedEnd(fhIn, bufIn, statusIn)
+	if failed != nil {
+		return blame(fhIn, failed)
+	}
+	return nil
+}
+
+func callFileReadShared(c *call) error {
+	fhIn, err := files.get(c.Args[0], "fh")
+	if err != nil {
+		return blame(noFile, err)
+	}
+	bufIn, err := c.address(1).buffer(false, "buf")
+	if err != nil {
+		return blame(fhIn, err)
+	}
+	datatypeIn, err := types.get(c.Args[3], "datatype")
+	if err != nil {
+		return blame(fhIn, err)
+	}
+	statusIn, err := c.address(4).status(true, "status")
+	if err != nil {
+		return blame(fhIn, err)
+	}
+	failed := mpiFileReadShared(fhIn, bufIn, c.Args[2], datatypeIn, statusIn)
+	if failed != nil {
+		return blame(fhIn, failed)
+	}
+	return nil
+}
+
+func callFileSeek(c *call) error {
+	fhIn, err := files.get(c.Args[0], "fh")
+	if err != nil {
+		return blame(noFile, err)
+	}
+	whenceIn, err := seekValues.in(c.Args[2], "whence")
+	if err != nil {
+		return blame(fhIn, err)
+	}
+	failed := mpiFileSeek(fhIn, c.Args[1], whenceIn)
+	if failed != nil {
+		return blame(fhIn, failed)
+	}
+	return nil
+}
+
+func callFileSeekShared(c *call) error {
+	fhIn, err := files.get(c.Args[0], "fh")
+	if err != nil {
+		return blame(noFile, err)
+	}
+	whenceIn, err := seekValues.in(c.Args[2], "whence")
+	if err != nil {
+		return blame(fhIn, err)
+	}
+	failed := mpiFileSeekShared(fhIn, c.Args[1], whenceIn)
+	if failed != nil {
+		return blame(fhIn, failed)
+	}
+	return nil
+}
+
+func callFileSetAtomicity(c *call) error {
+	fhIn, err := files.get(c.Args[0], "fh")
+	if err != nil {
+		return blame(noFile, err)
+	}
+	failed := mpiFileSetAtomicity(fhIn, c.Args[1] != 0)
+	if failed != nil {
+		return blame(fhIn, failed)
+	}
+	return nil
+}
+
+func callFileSetErrhandler(c *call) error {
+	fileIn, err := files.getOrNull(c.Args[0], "file")
+	if err != nil {
+		return blame(noFile, err)
+	}
+	errhandlerIn, err := errhandlers.get(c.Args[1], "errhandler")
+	if err != nil {
+		return blame(fileIn, err)
+	}
+	failed := mpiFileSetErrhandler(fileIn, errhandlerIn)
+	if failed != nil {
+		return blame(fileIn, failed)
+	}
+	return nil
+}
+
+func callFileSetInfo(c *call) error {
+	fhIn, err := files.get(c.Args[0], "fh")
+	if err != nil {
+		return blame(noFile, err)
+	}
+	infoIn, err := infos.getOrNull(c.Args[1], "info")
+	if err != nil {
+		return blame(fhIn, err)
+	}
+	failed := mpiFileSetInfo(fhIn, infoIn)
+	if failed != nil {
+		return blame(fhIn, failed)
+	}
+	return nil
+}
+
+func callFileSetSize(c *call) error {
+	fhIn, err := files.get(c.Args[0], "fh")
+	if err != nil {
+		return blame(noFile, err)
+	}
+	failed := mpiFileSetSize(fhIn, c.Args[1])
+	if failed != nil {
+		return blame(fhIn, failed)
+	}
+	return nil
+}
+
+func callFileSetView(c *call) error {
+	fhIn, err := files.get(c.Args[0], "fh")
+	if err != nil {
+		return blame(noFile, err)
+	}
+	etypeIn, err := types.get(c.Args[2], "etype")
+	if err != nil {
+		return blame(fhIn, err)
+	}
+	filetypeIn, err := types.get(c.Args[3], "filetype")
+	if err != nil {
+		return blame(fhIn, err)
+	}
+	if c.Args[4] == 0 {
+		return blame(fhIn, nullPointer("datarep"))
+	}
+	infoIn, err := infos.getOrNull(c.Args[5], "info")
+	if err != nil {
+		return blame(fhIn, err)
+	}
+	failed := mpiFileSetView(fhIn, c.Args[1], etypeIn, filetypeIn, c.address(4).text(), infoIn)
+	if failed != nil {
+		return blame(fhIn, failed)
+	}
+	return nil
+}
+
+func callFileSync(c *call) error {
+	fhIn, err := files.get(c.Args[0], "fh")
+	if err != nil {
+		return blame(noFile, err)
+	}
+	failed := mpiFileSync(fhIn)
+	if failed != nil {
+		return blame(fhIn, failed)
+	}
+	return nil
+}
+
+func callFileWrite(c *call) error {
+	fhIn, err := files.get(c.Args[0], "fh")
+	if err != nil {
+		return blame(noFile, err)
+	}
+	bufIn, err := c.address(1).buffer(false, "buf")
+	if err != nil {
+		return blame(fhIn, err)
+	}
+	datatypeIn, err := types.get(c.Args[3], "datatype")
+	if err != nil {
+		return blame(fhIn, err)
+	}
+	statusIn, err := c.address(4).status(true, "status")
+	if err != nil {
+		return blame(fhIn, err)
+	}
+	failed := mpiFileWrite(fhIn, bufIn, c.Args[2], datatypeIn, statusIn)
+	if failed != nil {
+		return blame(fhIn, failed)
+	}
+	return nil
+}
+
+func callFileWriteAll(c *call) error {
+	fhIn, err := files.get(c.Args[0], "fh")
+	if err != nil {
+		return blame(noFile, err)
+	}
+	bufIn, err := c.address(1).buffer(false, "buf")
+	if err != nil {
+		return blame(fhIn, err)
+	}
+	datatypeIn, err := types.get(c.Args[3], "datatype")
+	if err != nil {
+		return blame(fhIn, err)
+	}
+	statusIn, err := c.address(4).status(true, "status")
+	if err != nil {
+		return blame(fhIn, err)
+	}
+	failed := mpiFileWriteAll(fhIn, bufIn, c.Args[2], datatypeIn, statusIn)
+	if failed != nil {
+		return blame(fhIn, failed)
+	}
+	return nil
+}
+
+func callFileWriteAllBegin(c *call) error {
+	fhIn, err := files.get(c.Args[0], "fh")
+	if err != nil {
+		return blame(noFile, err)
+	}
+	bufIn, err := c.address(1).buffer(false, "buf")
+	if err != nil {
+		return blame(fhIn, err)
+	}
+	datatypeIn, err := types.get(c.Args[3], "datatype")
+	if err != nil {
+		return blame(fhIn, err)
+	}
+	failed := mpiFileWriteAllBegin(fhIn, bufIn, c.Args[2], datatypeIn)
+	if failed != nil {
+		return blame(fhIn, failed)
+	}
+	return nil
+}
+
+func callFileWriteAllEnd(c *call) error {
+	fhIn, err := files.get(c.Args[0], "fh")
+	if err != nil {
+		return blame(noFile, err)
+	}
+	bufIn, err := c.address(1).buffer(false, "buf")
+	if err != nil {
+		return blame(fhIn, err)
+	}
+	statusIn, err := c.address(2).status(true, "status")
+	if err != nil {
+		return blame(fhIn, err)
+	}
+	failed := mpiFileWriteAllEnd(fhIn, bufIn, statusIn)
+	if failed != nil {
+		return blame(fhIn, failed)
+	}
+	return nil
+}
+
+func callFileWriteAt(c *call) error {
+	fhIn, err := files.get(c.Args[0], "fh")
+	if err != nil {
+		return blame(noFile, err)
+	}
+	bufIn, err := c.address(2).buffer(false, "buf")
+	if err != nil {
+		return blame(fhIn, err)
+	}
+	datatypeIn, err := types.get(c.Args[4], "datatype")
+	if err != nil {
+		return blame(fhIn, err)
+	}
+	statusIn, err := c.address(5).status(true, "status")
+	if err != nil {
+		return blame(fhIn, err)
+	}
+	failed := mpiFileWriteAt(fhIn, c.Args[1], bufIn, c.Args[3], datatypeIn, statusIn)
+	if failed != nil {
+		return blame(fhIn, failed)
+	}
+	return nil
+}
+
+func callFileWriteAtAll(c *call) error {
+	fhIn, err := files.get(c.Args[0], "fh")
+	if err != nil {
+		return blame(noFile, err)
+	}
+	bufIn, err := c.address(2).buffer(false, "buf")
+	if err != nil {
+		return blame(fhIn, err)
+	}
+	datatypeIn, err := types.get(c.Args[4], "datatype")
+	if err != nil {
+		return blame(fhIn, err)
+	}
+	statusIn, err := c.address(5).status(true, "status")
+	if err != nil {
+		return blame(fhIn, err)
+	}
+	failed := mpiFileWriteAtAll(fhIn, c.Args[1], bufIn, c.Args[3], datatypeIn, statusIn)
+	if failed != nil {
+		return blame(fhIn, failed)
+	}
+	return nil
+}
+
+func callFileWriteAtAllBegin(c *call) error {
+	fhIn, err := files.get(c.Args[0], "fh")
+	if err != nil {
+		return blame(noFile, err)
+	}
+	bufIn, err := c.address(2).buffer(false, "buf")
+	if err != nil {
+		return blame(fhIn, err)
+	}
+	datatypeIn, err := types.get(c.Args[4], "datatype")
+	if err != nil {
+		return blame(fhIn, err)
+	}
+	failed := mpiFileWriteAtAllBegin(fhIn, c.Args[1], bufIn, c.Args[3], datatypeIn)
+	if failed != nil {
+		return blame(fhIn, failed)
+	}
+	return nil
+}
+
+func callFileWriteAtAllEnd(c *call) error {
+	fhIn, err := files.get(c.Args[0], "fh")
+	if err != nil {
+		return blame(noFile, err)
+	}
+	bufIn, err := c.address(1).buffer(false, "buf")
+	if err != nil {
+		return blame(fhIn, err)
+	}
+	statusIn, err := c.address(2).status(true, "status")
+	if err != nil {
+		return blame(fhIn, err)
+	}
+	failed := mpiFileWriteAtAllEnd(fhIn, bufIn, statusIn)
+	if failed != nil {
+		return blame(fhIn, failed)
+	}
+	return nil
+}
+
+func callFileWriteOrdered(c *call) error {
+	fhIn, err := files.get(c.Args[0], "fh")
+	if err != nil {
+		return blame(noFile, err)
+	}
+	bufIn, err := c.address(1).buffer(false, "buf")
+	if err != nil {
+		return blame(fhIn, err)
+	}
+	datatypeIn, err := types.get(c.Args[3], "datatype")
+	if err != nil {
+		return blame(fhIn, err)
+	}
+	statusIn, err := c.address(4).status(true, "status")
+	if err != nil {
+		return blame(fhIn, err)
+	}
+	failed := mpiFileWriteOrdered(fhIn, bufIn, c.Args[2], datatypeIn, statusIn)
+	if failed != nil {
+		return blame(fhIn, failed)
+	}
+	return nil
+}
+
+func callFileWriteOrderedBegin(c *call) error {
+	fhIn, err := files.get(c.Args[0], "fh")
+	if err != nil {
+		return blame(noFile, err)
+	}
+	bufIn, err := c.address(1).buffer(false, "buf")
+	if err != nil {
+		return blame(fhIn, err)
+	}
+	datatypeIn, err := types.get(c.Args[3], "datatype")
+	if err != nil {
+		return blame(fhIn, err)
+	}
+	failed := mpiFileWriteOrderedBegin(fhIn, bufIn, c.Args[2], datatypeIn)
+	if failed != nil {
+		return blame(fhIn, failed)
+	}
+	return nil
+}
+
+func callFileWriteOrderedEnd(c *call) error {
+	fhIn, err := files.get(c.Args[0], "fh")
+	if err != nil {
+		return blame(noFile, err)
+	}
+	bufIn, err := c.address(1).buffer(false, "buf")
+	if err != nil {
+		return blame(fhIn, err)
+	}
+	statusIn, err := c.address(2).status(true, "status")
+	if err != nil {
+		return blame(fhIn, err)
+	}
+	failed := mpiFileWriteOrderedEnd(fhIn, bufIn, statusIn)
+	if failed != nil {
+		return blame(fhIn, failed)
+	}
+	return nil
+}
+
+func callFileWriteShared(c *call) error {
+	fhIn, err := files.get(c.Args[0], "fh")
+	if err != nil {
+		return blame(noFile, err)
+	}
+	bufIn, err := c.address(1).buffer(false, "buf")
+	if err != nil {
+		return blame(fhIn, err)
+	}
+	datatypeIn, err := types.get(c.Args[3], "datatype")
+	if err != nil {
+		return blame(fhIn, err)
+	}
+	statusIn, err := c.address(4).status(true, "status")
+	if err != nil {
+		return blame(fhIn, err)
+	}
+	failed := mpiFileWriteShared(fhIn, bufIn, c.Args[2], datatypeIn, statusIn)
+	if failed != nil {
+		return blame(fhIn, failed)
+	}
+	return nil
+}
+
+func callRegisterDatarep(c *call) error {
+	if c.Args[0] == 0 {
+		return blame(noFile, nullPointer("datarep"))
+	}
+	failed := mpiRegisterDatarep(c.address(0).text(), c.address(1), c.address(2), c.address(3), c.address(4))
+	if failed != nil {
+		return blame(noFile, failed)
+	}
+	return nil
+}
+
+func callRegisterDatarepC(c *call) error {
+	if c.Args[0] == 0 {
+		return blame(noFile, nullPointer("datarep"))
+	}
+	failed := mpiRegisterDatarepC(c.address(0).text(), c.address(1), c.address(2), c.address(3), c.address(4))
+	if failed != nil {
+		return blame(noFile, failed)
+	}
+	return nil
+}

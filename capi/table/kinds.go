@@ -81,7 +81,7 @@ var kinds = map[string]Kind{
 	"status":     {Family: Status, C: "MPI_Status"},
 
 	"double":     {Family: Opaque, C: "double"},
-	"amode":      {Family: Opaque, C: "int"},
+	"amode":      {Family: Number, C: "int"},
 	"assert":     {Family: Number, C: "int"},
 	"f08_status": {Family: Opaque, C: "MPI_F08_status"},
 	"...":        {Family: Opaque, C: "..."},

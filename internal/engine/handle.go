@@ -78,6 +78,17 @@ func (h Handle) Complete() error {
 	})
 }
 
+// Finish ends a request made by NewEvent with an outcome, unless it has ended already.
+func (h Handle) Finish(bytes int, err error) {
+	_ = h.change(func(e *Engine, r *request) error { // a stale request has nobody to tell
+		if !r.finished() {
+			r.status.Bytes = bytes
+			e.fail(r, err)
+		}
+		return nil
+	})
+}
+
 // Cancel withdraws a send or receive unless it has been matched; its status will say which.
 // The request must still be waited for.
 func (h Handle) Cancel() error {
