@@ -90,6 +90,9 @@ func table() []row {
 			row{kind: "get", size: 8, target: 1.2},
 			row{kind: "fetch", target: 1.2},
 			row{kind: "put", size: m, target: 1.2}),
+		in("file", 2,
+			row{kind: "writeall", size: 4 * m, target: 1.5},
+			row{kind: "readall", size: 4 * m, target: 1.5}),
 		in("datatype", 2,
 			row{kind: "strided", size: 256 * k, target: 1.5},
 			row{kind: "indexed", size: 256 * k, target: 1.5}),
@@ -138,7 +141,7 @@ func (r row) anyRanks() bool {
 
 // steady reports whether the row only sends, receives and runs collectives, so
 // that it must not allocate.
-func (r row) steady() bool { return r.kind != "split" && r.kind != "threads" }
+func (r row) steady() bool { return r.group != "file" && r.kind != "split" && r.kind != "threads" }
 
 // footprint is about how many bytes of buffers the row needs over all ranks.
 func (r row) footprint() int {

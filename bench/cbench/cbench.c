@@ -73,6 +73,8 @@ struct trial {
     MPI_Request *requests;
     void **exposed; /* send or recv, if that is rank 1's part of window */
     MPI_Win window;
+    bool filed; /* file is open */
+    MPI_File file;
 };
 
 /* The senders that are no rank. */
@@ -594,7 +596,66 @@ static double measure(struct trial *t, double budget) {
     return samples[(n - 1) / 2];
 }
 
+/* ---- Files: the ranks own runs of FILE_RUN bytes in turn ---- */
+
+enum { FILE_RUN = 256 };
+
+static void open_file(struct trial *t) {
+    char name[64];
+    MPI_Datatype run, tile;
+    snprintf(name, sizeof name, "/tmp/cbench.%.0f", largest(getpid()));
+    if (MPI_File_open(MPI_COMM_WORLD, name, MPI_MODE_RDWR | MPI_MODE_CREATE | MPI_MODE_DELETE_ON_CLOSE, MPI_INFO_NULL, &t->file))
+        fail("cannot create a file in /tmp");
+    t->filed = true;
+    MPI_File_set_errhandler(t->file, MPI_ERRORS_ARE_FATAL);
+    MPI_Type_contiguous(FILE_RUN, MPI_BYTE, &run);
+    MPI_Type_create_resized(run, 0, ranks * FILE_RUN, &tile);
+    MPI_Type_commit(&tile);
+    MPI_File_set_view(t->file, rank * FILE_RUN, MPI_BYTE, tile, "native", MPI_INFO_NULL);
+    MPI_Type_free(&run);
+    MPI_Type_free(&tile);
+    use_blocks(t, 1, 1, rank);
+}
+
+static void write_all(struct trial *t, long turns) {
+    for (uint64_t v = t->tick; v < t->tick + turns; v++) {
+        stamp(t->send, t->size, v);
+        MPI_File_write_at_all(t->file, 0, t->send, t->size, MPI_BYTE, MPI_STATUS_IGNORE);
+    }
+}
+
+static void check_written(struct trial *t) {
+    MPI_File_read_at(t->file, 0, t->recv, t->size, MPI_BYTE, MPI_STATUS_IGNORE);
+    expect(stamped(t->recv, t->size, t->tick - 1));
+    check_blocks(t);
+}
+
+static void open_write_all(struct trial *t) {
+    open_file(t);
+    t->loop = write_all, t->check = check_written;
+}
+
+static void fill_file(struct trial *t) {
+    fill_blocks(t);
+    MPI_File_write_at_all(t->file, 0, t->send, t->size, MPI_BYTE, MPI_STATUS_IGNORE);
+}
+
+static void read_all(struct trial *t, long turns) {
+    while (turns--) {
+        stamp(t->recv, t->size, 1);
+        MPI_File_read_at_all(t->file, 0, t->recv, t->size, MPI_BYTE, MPI_STATUS_IGNORE);
+        expect(stamped(t->recv, t->size, 0));
+    }
+}
+
+static void open_read_all(struct trial *t) {
+    open_file(t);
+    t->fill = fill_file, t->loop = read_all;
+}
+
 static void close_trial(struct trial *t) {
+    if (t->filed)
+        MPI_File_close(&t->file);
     if (t->exposed) {
         MPI_Win_unlock_all(t->window);
         MPI_Win_free(&t->window);
@@ -660,6 +721,7 @@ static const struct kind {
     {"indexed", open_indexed, true},   {"barrier", open_barrier},       {"allreduce", open_allreduce},
     {"bcast", open_bcast},             {"alltoall", open_alltoall},     {"split", open_split},
     {"allgather", open_allgather},     {"gather", open_gather},         {"scatter", open_scatter},
+    {"writeall", open_write_all},      {"readall", open_read_all},
     {"reducescatter", open_reduce_scatter},
 };
 

@@ -102,6 +102,8 @@ func kinds() map[string]kind {
 		"put":           {(*trial).openPut, true},
 		"get":           {(*trial).openGet, true},
 		"fetch":         {(*trial).openFetch, true},
+		"writeall":      {(*trial).openWriteAll, false},
+		"readall":       {(*trial).openReadAll, false},
 		"stream":        {(*trial).openStream, true},
 		"threads":       {(*trial).openThreads, true},
 		"reverse":       {(*trial).openReverse, true},
