@@ -120,10 +120,13 @@ func TestCanceledCollectiveRevokes(t *testing.T) {
 }
 
 func TestCollectivesThatDisagree(t *testing.T) {
-	mpitest.Run(t, 3, func(ctx context.Context, c *mpi.Comm) error {
-		buf := make([]int, 1+c.Rank()/2)
-		return wantError(mpi.Allreduce(ctx, c, buf, buf, mpi.Sum), mpi.ErrNotSame, "Allreduce")
-	})
+	// The larger difference is also one in the shared memory that the ranks think they need.
+	for _, more := range []int{1, 100_000} {
+		mpitest.Run(t, 3, func(ctx context.Context, c *mpi.Comm) error {
+			buf := make([]int, 1+more*(c.Rank()/2))
+			return wantError(mpi.Allreduce(ctx, c, buf, buf, mpi.Sum), mpi.ErrNotSame, "Allreduce")
+		})
+	}
 }
 
 func TestPanickingOperationIsAnError(t *testing.T) {
