@@ -5,7 +5,9 @@ import (
 	"errors"
 	"fmt"
 	"runtime"
+	"slices"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -156,4 +158,42 @@ func TestClosingRankStillServesItsWindow(t *testing.T) {
 		}
 		return errors.Join(err, w.Unlock(1), errOf(mpi.Recv(ctx, c, data, 1, 0)))
 	})
+}
+
+// Rank 1 updates rank 0's part directly and rank 2 by orders, after rank 3 has died.
+func TestAccumulatesStayAtomicAfterADeath(t *testing.T) {
+	const count, rounds = 512, 20_000
+	var ready, done sync.WaitGroup
+	var added atomic.Int64
+	var over atomic.Bool
+	ready.Add(4)
+	done.Add(2)
+	mpitest.Run(t, 4, func(ctx context.Context, c *mpi.Comm) error {
+		w, err := mpi.NewWindow[int64](ctx, c, count)
+		if err == nil {
+			err = w.LockAll(ctx)
+		}
+		ready.Done()
+		if ready.Wait(); c.Rank() == 3 {
+			mpitest.Kill(ctx)
+			return err
+		}
+		err = errors.Join(err, blames(errOf(c.Probe(ctx, 3, 0)), 3))
+		if c.Rank() == 0 {
+			done.Wait()
+			if want := added.Load(); slices.ContainsFunc(w.Part(0), func(sum int64) bool { return sum != want }) {
+				t.Errorf("some of %d updates were lost", want)
+			}
+			return err
+		}
+		defer done.Done()
+		defer over.Store(true)
+		ones := slices.Repeat([]int64{1}, count)
+		for i := 0; !over.Load() && (i < rounds || c.Rank() == 1); i++ {
+			if w.Accumulate(ones, 0, 0, mpi.Sum) == nil { // a wait for the others may report the death
+				added.Add(1)
+			}
+		}
+		return errors.Join(err, w.UnlockAll())
+	}, mpitest.RanksPerHost(2))
 }

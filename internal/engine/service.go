@@ -56,10 +56,10 @@ func (s *Service) Send(buf datatype.Buffer, to, tag int) {
 	s.transfer, s.then = s.e.send(s.payloads, buf, to, tag, Standard), nil
 }
 
-// Lost polls, and reports whether a rank of the channel has died.
-func (s *Service) Lost() bool {
+// Lost polls, and reports whether a rank of the channel is gone.
+func (s *Service) Lost(rank int) bool {
 	s.e.poll()
-	return s.e.deathIn(s.channel) != nil
+	return s.e.peer(s.channel.Peers.Peer(rank)).gone
 }
 
 func (e *Engine) deathIn(ch *Channel) error {

@@ -60,7 +60,7 @@ func (w *Window) Accumulate(from datatype.Buffer, to Place, op *reduce.Op, track
 func (w *Window) Fetch(from, result datatype.Buffer, to Place, op *reduce.Op, tracked bool) (engine.Handle, error) {
 	if data := w.run(to, result); data != nil && from.Type == to.Type && from.Count == to.Count && op == reduce.Sum {
 		t := w.known(to.Rank) // counters are what needs speed
-		if k, err := op.For(to.Type); err == nil && t.locks.update.CompareAndSwap(0, 1) {
+		if k, err := op.For(to.Type); err == nil && t.locks.update.CompareAndSwap(0, w.holder) {
 			copy(unsafe.Slice((*byte)(result.Ptr), len(data)), data)
 			k.Apply(unsafe.Pointer(&data[0]), unsafe.Pointer(&data[0]), from.Ptr, len(data))
 			t.locks.update.Store(0)
@@ -178,7 +178,7 @@ func (w *Window) apply(a *access, kernel *reduce.Kernel, t *target, place dataty
 			operand = make([]byte, a.from.Len())
 			a.from.Pack(operand, 0)
 		}
-		for try := 0; !t.locks.update.CompareAndSwap(0, 1); try++ {
+		for try := 0; !t.locks.update.CompareAndSwap(0, w.holder); try++ {
 			if err := w.comm.Engine.Retry(context.Background(), &w.orders, try); err != nil {
 				return err
 			}

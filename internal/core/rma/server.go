@@ -77,9 +77,7 @@ func (s *server) access(origin int, o order, place datatype.Buffer, payload []by
 	case o.verb == put:
 		place.Unpack(0, payload)
 	default:
-		for !w.locks.update.CompareAndSwap(0, 1) && !s.Lost() {
-			sys.Yield()
-		}
+		s.lockUpdate()
 		if o.verb != accumulate {
 			reply = datatype.Bytes(resize(&s.old, o.size))
 			datatype.Copy(reply, place)
@@ -89,6 +87,16 @@ func (s *server) access(origin int, o order, place datatype.Buffer, payload []by
 	}
 	if o.verb == get || o.verb == fetch || o.verb == swap {
 		s.Send(reply, origin, replyTag)
+	}
+}
+
+// lockUpdate takes this rank's update lock, once it is free or its holder is gone.
+func (s *server) lockUpdate() {
+	w := s.window
+	for word := &w.locks.update; ; sys.Yield() {
+		if holder := word.Load(); (holder == 0 || s.Lost(int(holder)-1)) && word.CompareAndSwap(holder, w.holder) {
+			return
+		}
 	}
 }
 

@@ -46,6 +46,7 @@ type Window struct {
 	cards    []card
 	targets  []atomic.Pointer[target]
 	locks    *locks
+	holder   uint32         // 1 + this rank
 	whole    unsafe.Pointer // of a shared window
 	server   server
 	epochs
@@ -69,7 +70,7 @@ type card struct {
 type locks struct {
 	epoch  atomic.Int32 // the number of shared holders, or exclusive
 	_      [124]byte
-	update atomic.Uint32 // 1 during an accumulate
+	update atomic.Uint32 // during an accumulate, the holder that does it
 }
 
 const exclusive = -1
@@ -125,7 +126,7 @@ func open(ctx context.Context, c *comm.Comm, w *Window) (*Window, error) {
 	if w.pollMask = 1023; c.Engine.Crowded {
 		w.pollMask = 15
 	}
-	w.server.window = w
+	w.server.window, w.holder = w, uint32(c.Rank())+1
 	w.server.Service = c.Engine.Serve(&w.orders, &w.payloads, w.server.answer)
 	err := w.introduce(ctx, c)
 	if err == nil && w.Flavor == Shared {
