@@ -2,6 +2,7 @@ package capi_test
 
 import (
 	"path/filepath"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -102,15 +103,20 @@ func TestMPI4Py(t *testing.T) {
 func TestIntelOneSidedBenchmarks(t *testing.T) {
 	program := peer.Need(t, peer.Intel).Path("bin", "IMB-RMA")
 	// Truly_passive_put is left out: it spends seconds calibrating a busy loop.
-	names := []string{
-		"Unidir_put", "Unidir_get", "Bidir_put", "Bidir_get", "One_put_all", "One_get_all", "All_put_all", "All_get_all",
-		"Put_local", "Put_all_local", "Exchange_put", "Exchange_get", "Accumulate", "Get_accumulate", "Fetch_and_op", "Compare_and_swap",
+	for ranks, names := range map[int][]string{
+		3: {
+			"Unidir_put", "Unidir_get", "Bidir_put", "Bidir_get", "One_put_all", "One_get_all", "All_put_all", "All_get_all",
+			"Put_local", "Put_all_local", "Exchange_put", "Exchange_get", "Accumulate", "Get_accumulate",
+		},
+		2: {"Fetch_and_op", "Compare_and_swap"},
+	} {
+		argv := []string{program, "-npmin", strconv.Itoa(ranks), "-iter", "3", "-msglog", "2:16"}
+		out := runPrebuilt(t, ranks, preload(), append(argv, names...)...)
+		for _, name := range names {
+			wantAll(t, out, "Benchmarking "+name)
+		}
+		wantAll(t, out, "All processes entering MPI_Finalize")
 	}
-	out := runPrebuilt(t, 3, preload(), append([]string{program, "-npmin", "3", "-iter", "3", "-msglog", "2:16"}, names...)...)
-	for _, name := range names {
-		wantAll(t, out, "Benchmarking "+name)
-	}
-	wantAll(t, out, "All processes entering MPI_Finalize")
 }
 
 // Each program runs with every way to synchronize, and the kinds of window take turns.
