@@ -27,7 +27,7 @@ func compileFortran(t *testing.T, compiler, source string, args ...string) strin
 }
 
 func TestFortranPrograms(t *testing.T) {
-	for _, source := range append([]string{"spawn.f90"}, fortranPrograms...) {
+	for _, source := range append([]string{"spawn.f90", "file.f90"}, fortranPrograms...) {
 		t.Run(source, func(t *testing.T) {
 			t.Parallel()
 			program := compileFortran(t, installed("bin", "mpifort"), source, "-O2")
