@@ -21,7 +21,7 @@ type Process struct {
 const noStartTimeout = "TUTTI_START_TIMEOUT=1000000"
 
 type (
-	// A roster goes up from each host, ahead of started.
+	// A roster goes up from each host, ahead of started, if the plan asks for it.
 	roster struct {
 		Host     int
 		Programs []string // their paths there

@@ -69,6 +69,7 @@ type plan struct {
 	KeepGoing      bool
 	PMIPort        bool
 	Hold           bool // PMI is served only after a release
+	Rosters        bool // a debugger wants them
 
 	Subtree []int // the receiver's host, then those for which it starts agents
 	Window  int   // the receiver's credit for output
@@ -167,7 +168,7 @@ func (*done) kind() kind        { return kindDone }
 func (m *plan) code(c *codec) {
 	c.strings(&m.Name, &m.Mapping, &m.Binding.To, &m.Binding.By, &m.Remote.Interface)
 	c.ints(&m.Universe, &m.StdinRank, &m.Window, &m.Remote.Fanout, &m.Remote.Ports[0], &m.Remote.Ports[1])
-	c.bools(&m.Binding.Show, &m.StdinInherited, &m.Terminal, &m.Direct, &m.OneWriter, &m.MergeStderr, &m.KeepGoing, &m.PMIPort, &m.Hold, &m.Spawned)
+	c.bools(&m.Binding.Show, &m.StdinInherited, &m.Terminal, &m.Direct, &m.OneWriter, &m.MergeStderr, &m.KeepGoing, &m.PMIPort, &m.Hold, &m.Rosters, &m.Spawned)
 	codeEntries(c, &m.Preput)
 	codeInt(c, &m.Remote.Method)
 	codeInt(c, &m.Remote.StartTimeout)

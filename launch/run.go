@@ -108,7 +108,8 @@ func (l *launcher) newPlan() (*plan, error) {
 		Programs: slices.Clone(job.Programs), Binding: job.Binding, Remote: job.Remote, Universe: job.Universe, StdinRank: -1,
 		Terminal: isTerminal(job.Stdout) && job.Redirect == nil, MergeStderr: job.MergeStderr, KeepGoing: job.KeepGoing, PMIPort: job.PMIPort,
 	}
-	p.Hold = l.debugger() != nil && l.debugger().Hold
+	p.Rosters = l.debugger() != nil
+	p.Hold = p.Rosters && l.debugger().Hold
 	if p.Spawned = l.as != nil; p.Spawned {
 		p.Preput = slices.Clone(l.as.preput)
 	}

@@ -89,7 +89,9 @@ func (a *agent) startRanks() error {
 		busy.Wait()
 		a.mu.Lock()
 		a.early = nil
-		a.report(s.roster())
+		if a.plan.Rosters {
+			a.report(s.roster())
+		}
 		a.report(&started{})
 		a.mu.Unlock()
 	}()
