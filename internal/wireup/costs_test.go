@@ -9,26 +9,15 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/tutti-mpi/tutti/internal/setting"
+	"github.com/tutti-mpi/tutti/internal/virtual"
 	"github.com/tutti-mpi/tutti/internal/wire"
 	"github.com/tutti-mpi/tutti/pmi"
 )
 
-func processorTime() time.Duration {
-	var usage unix.Rusage
-	_ = unix.Getrusage(unix.RUSAGE_SELF, &usage)
-	return time.Duration(usage.Utime.Nano() + usage.Stime.Nano())
-}
-
 // spend runs f as the benchmark's loop, and reports the processor time of the whole process
 // for each of the units that one run has.
 func spend(b *testing.B, units float64, unit string, f func() error) {
-	before := processorTime()
-	for b.Loop() {
-		if err := f(); err != nil {
-			b.Fatal(err)
-		}
-	}
-	b.ReportMetric(float64(processorTime()-before)/float64(b.N)/units, "cpu-ns/"+unit)
+	b.ReportMetric(virtual.Cost(b, unix.RUSAGE_SELF, f)/units, "cpu-ns/"+unit)
 }
 
 func loopbackEmbassy(b *testing.B, first int) *embassy {
@@ -68,6 +57,25 @@ func BenchmarkCosts(b *testing.B) {
 			_, errLeft := e.neighbour(other.card().encode())
 			_, errRight := e.neighbour(other.card().encode())
 			return errors.Join(errLeft, errRight)
+		})
+	})
+	// The next two are for the simulation in package launch. This one overstates: it has PMI and the closing too.
+	b.Run("handOver", func(b *testing.B) {
+		spend(b, 128, "rank", func() (err error) {
+			for _, w := range newJob(b, tuttiServer, placed(128, func(rank int) int { return rank / 64 })).mustJoin() {
+				for _, t := range w.Transports {
+					err = errors.Join(err, t.Close(false))
+				}
+				err = errors.Join(err, w.Close())
+			}
+			return err
+		})
+	})
+	b.Run("survey", func(b *testing.B) {
+		mapping, err := pmi.ParseMapping("(vector,(0,3584,64))")
+		spend(b, 3584*64, "rank", func() error {
+			survey(mapping.Host, 0, 3584*64)
+			return err
 		})
 	})
 	b.Run("perRank", func(b *testing.B) {

@@ -17,7 +17,7 @@ import (
 
 // A job is a real PMI server for each host, whose ranks are goroutines of the test.
 type job struct {
-	t     *testing.T
+	t     testing.TB
 	kind  server
 	hosts []int
 	env   []map[string]string
@@ -32,7 +32,7 @@ type job struct {
 }
 
 // newJob places each rank on the given host. Every rank gets the NAME=VALUE settings.
-func newJob(t *testing.T, kind server, hosts []int, settings ...string) *job {
+func newJob(t testing.TB, kind server, hosts []int, settings ...string) *job {
 	j := &job{t: t, kind: kind, hosts: hosts, sockets: map[*pmi.Conn]int{}, segments: map[int]pmi.Segment{}}
 	j.heard = make([]strings.Builder, len(hosts))
 	names := make([]string, slices.Max(hosts)+1)

@@ -1,7 +1,6 @@
 package wireup
 
 import (
-	"container/heap"
 	"flag"
 	"fmt"
 	"math/bits"
@@ -11,6 +10,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/tutti-mpi/tutti/internal/virtual"
 	"github.com/tutti-mpi/tutti/internal/wire"
 )
 
@@ -53,33 +53,13 @@ type simulatedHost struct {
 // A simulation runs the real exchange of every host on a virtual network.
 type simulation struct {
 	model
+	virtual.Clock
 	t       testing.TB
 	random  *rand.Rand
 	ring    []int // the host after each
 	perHost int
 	hosts   []simulatedHost
-	agenda  agenda
-	now     time.Duration
 }
-
-type appointment struct {
-	at time.Duration
-	do func()
-}
-
-type agenda []appointment
-
-func (a agenda) Len() int           { return len(a) }
-func (a agenda) Less(i, j int) bool { return a[i].at < a[j].at }
-func (a agenda) Swap(i, j int)      { a[i], a[j] = a[j], a[i] }
-func (a *agenda) Push(x any)        { *a = append(*a, x.(appointment)) }
-func (a *agenda) Pop() any {
-	last := (*a)[len(*a)-1]
-	(*a)[len(*a)-1], *a = appointment{}, (*a)[:len(*a)-1]
-	return last
-}
-
-func (s *simulation) at(when time.Duration, do func()) { heap.Push(&s.agenda, appointment{when, do}) }
 
 // use queues work for a processor or a link, and returns when it is done.
 func use(free *time.Duration, from, work time.Duration) time.Duration {
@@ -92,10 +72,6 @@ func (s *simulation) trips(count int) (total time.Duration) {
 		total += s.latency + time.Duration(s.random.Int64N(int64(s.latency/2)))
 	}
 	return total
-}
-
-func times(bytes int, nanoseconds float64) time.Duration {
-	return time.Duration(float64(bytes) * nanoseconds)
 }
 
 func (s *simulation) must(err error) {
@@ -118,10 +94,10 @@ func (s *simulation) begin(host int) {
 	var first *question
 	h.exchange, first = newExchange(len(s.hosts), simulatedRecord(host, s.perHost))
 	h.began, h.askers = true, map[int]int{}
-	use(&h.processor, s.now, s.agreement)
+	use(&h.processor, s.Now, s.agreement)
 	s.ask(host, first)
 	for _, hear := range h.early {
-		s.at(s.now+s.trips(2), hear)
+		s.At(s.Now+s.trips(2), hear)
 	}
 }
 
@@ -141,13 +117,13 @@ func (s *simulation) ask(from int, q *question) {
 			asked.early = append(asked.early, hear)
 			return
 		}
-		use(&asked.processor, s.now, s.connection)
+		use(&asked.processor, s.Now, s.connection)
 		asked.askers[q.step] = from
 		answers, err := asked.asked(q.step)
 		s.must(err)
 		s.answer(to, answers)
 	}
-	s.at(use(&asker.processor, s.now, s.connection)+s.trips(tripsToAsk), hear)
+	s.At(use(&asker.processor, s.Now, s.connection)+s.trips(tripsToAsk), hear)
 }
 
 func (s *simulation) answer(from int, answers []answer) {
@@ -156,12 +132,12 @@ func (s *simulation) answer(from int, answers []answer) {
 		size := len(a.records) + (len(a.records)/wire.MaxRecord+1)*wire.RecordOverhead
 		// A new connection sends ten segments, and twice as many with each round trip.
 		slowStart := 2 * bits.Len(uint(size/14600))
-		sealed := use(&h.processor, s.now, times(size, s.sealByte))
-		arrival := use(&h.link, sealed, times(size, s.perByte)) + s.trips(1+slowStart)
+		sealed := use(&h.processor, s.Now, virtual.Times(size, s.sealByte))
+		arrival := use(&h.link, sealed, virtual.Times(size, s.perByte)) + s.trips(1+slowStart)
 		to := h.askers[a.step]
 		h.sent, s.hosts[to].got = h.sent+size, s.hosts[to].got+size
-		s.at(arrival, func() {
-			use(&s.hosts[to].processor, s.now, times(size, s.sealByte))
+		s.At(arrival, func() {
+			use(&s.hosts[to].processor, s.Now, virtual.Times(size, s.sealByte))
 			next, answers, err := s.hosts[to].answered(a.records)
 			s.must(err)
 			s.ask(to, next)
@@ -183,13 +159,9 @@ func simulate(t testing.TB, m model, hosts, perHost int, seed uint64) (o outcome
 	order := s.random.Perm(hosts)
 	for i, host := range order {
 		s.ring[host] = order[(i+1)%hosts]
-		s.at(time.Duration(s.random.Int64N(int64(m.skew))), func() { s.begin(host) })
+		s.At(time.Duration(s.random.Int64N(int64(m.skew))), func() { s.begin(host) })
 	}
-	for len(s.agenda) > 0 {
-		next := heap.Pop(&s.agenda).(appointment)
-		s.now = next.at
-		next.do()
-	}
+	s.Run()
 	for host, h := range s.hosts {
 		if !h.done() || len(h.records) != hosts {
 			t.Fatalf("host %d of %d is stuck with %d records", host, hosts, len(h.records))
@@ -198,7 +170,7 @@ func simulate(t testing.TB, m model, hosts, perHost int, seed uint64) (o outcome
 		o.mostCalls, o.mostSent, o.mostGot = max(o.mostCalls, h.calls), max(o.mostSent, h.sent), max(o.mostGot, h.got)
 		o.elapsed = max(o.elapsed, h.processor+time.Duration(hosts*perHost)*m.perRank)
 	}
-	o.processor = time.Duration(hosts)*(m.agreement+time.Duration(hosts*perHost)*m.perRank) + time.Duration(2*o.connections)*m.connection + times(2*o.bytes, m.sealByte)
+	o.processor = time.Duration(hosts)*(m.agreement+time.Duration(hosts*perHost)*m.perRank) + time.Duration(2*o.connections)*m.connection + virtual.Times(2*o.bytes, m.sealByte)
 	o.table = s.checkDirectory(s.random.IntN(hosts))
 	return o
 }

@@ -33,7 +33,7 @@ func each(count int, f func(i int)) {
 	running.Wait()
 }
 
-func load(t *testing.T, getenv func(string) string) *setting.Values {
+func load(t testing.TB, getenv func(string) string) *setting.Values {
 	settings, err := setting.Load(getenv)
 	if err != nil {
 		t.Error(err)
