@@ -46,11 +46,11 @@ $(BUILD)/obj/generated: $(wildcard capi/table/* capi/gen/*)
 
 $(BUILD)/lib/libmpi.so.12: $(BUILD)/obj/entries.c $(GENERATED) $(LIBMPI_SOURCES)
 	mkdir -p $(@D)
-	$(CC) $(CFLAGS) $(LIBMPI_FLAGS) -Wl,-soname,$(@F) $(LDFLAGS) -o $@ $< capi/libmpi/library.c -ldl
+	$(CC) $(CFLAGS) $(LIBMPI_FLAGS) -Wl,-soname,$(@F) $(LDFLAGS) -o $@ $< capi/libmpi/library.c capi/libmpi/chain.c -ldl
 
 $(BUILD)/lib/libmpi_abi.so.1: $(BUILD)/obj/entries_abi.c $(GENERATED) $(LIBMPI_SOURCES)
 	mkdir -p $(@D)
-	$(CC) $(CFLAGS) $(LIBMPI_FLAGS) -DMPI_ABI -Wl,-soname,$(@F) $(LDFLAGS) -o $@ $< capi/libmpi/library.c -ldl
+	$(CC) $(CFLAGS) $(LIBMPI_FLAGS) -DMPI_ABI -Wl,-soname,$(@F) $(LDFLAGS) -o $@ $< capi/libmpi/library.c capi/libmpi/chain.c -ldl
 
 include capi/mqd/mqd.mk
 

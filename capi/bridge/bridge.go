@@ -88,6 +88,8 @@ type Call struct {
 	Result                   int32
 	Errhandler, Handle, Code int
 	Args                     [13]int
+	Caller                   uintptr
+	Status                   [4]int
 }
 
 // Answer is struct tutti_answer.
@@ -103,6 +105,8 @@ type Library struct {
 	Initialized, Finalized, Forked  atomic.Int32
 	MainThread                      uintptr
 	Unweighted, WeightsEmpty, DupFn uintptr
+	AllHandles                      uintptr
+	GoTools, ToolsProblem           uintptr
 	Comms, Types                    [Answers]Answer
 }
 
@@ -156,6 +160,12 @@ func Thread() uintptr { return uintptr(C.pthread_self()) }
 func Getenv(name string) string {
 	terminated := append([]byte(name), 0)
 	return C.GoString(C.getenv((*C.char)(unsafe.Pointer(&terminated[0]))))
+}
+
+// Setenv changes C's environment, and reports whether it could.
+func Setenv(name, value string) bool {
+	both := []byte(name + "\x00" + value + "\x00")
+	return C.setenv((*C.char)(unsafe.Pointer(&both[0])), (*C.char)(unsafe.Pointer(&both[len(name)+1])), 1) == 0
 }
 
 // Allocate returns memory from C's heap, or 0. The alignment is a power of two.

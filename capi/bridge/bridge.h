@@ -27,6 +27,8 @@ struct tutti_call {
 	int32_t result; /* out */
 	intptr_t errhandler, handle, code;
 	intptr_t args[13];
+	void *caller;      /* where the program made the call */
+	int64_t status[4]; /* room for a status that only tools want */
 };
 
 /* What the C library may say about a handle without entering Go. */
@@ -43,7 +45,9 @@ struct tutti_library {
 	int32_t mpich; /* which ABI it has */
 	int32_t initialized, finalized, forked;
 	pthread_t main_thread;
-	intptr_t unweighted, weights_empty, dup_fn; /* the values of those MPI_ constants */
+	intptr_t unweighted, weights_empty, dup_fn, all_handles; /* the values of those MPI_ constants */
+	const char *go_tools;      /* the listed tools that are not C's, each followed by a colon */
+	const char *tools_problem; /* why C's tools cannot be used, or NULL */
 	struct tutti_answer comms[TUTTI_ANSWERS], types[TUTTI_ANSWERS];
 };
 

@@ -40,9 +40,9 @@ func header(t *table.Table, abi table.ABI) ([]byte, error) {
 		}
 	}
 	return render(headerTemplate, struct {
-		Marker, Constants, Prototypes string
-		MPICH                         bool
-	}{marker, constants.String(), prototypes.String(), abi == table.MPICH})
+		Marker, Constants, Prototypes, QMPI string
+		MPICH                               bool
+	}{marker, constants.String(), prototypes.String(), qmpiDeclarations(t.Entries(abi)), abi == table.MPICH})
 }
 
 func writeSection(out *strings.Builder, section *table.Section, abi table.ABI) {
@@ -69,22 +69,24 @@ func writeSection(out *strings.Builder, section *table.Section, abi table.ABI) {
 	}
 }
 
-// entryPoints defines every function of a library. PMPI_X is the definition, and
-// MPI_X a weak alias that a profiling tool may replace.
+// entryPoints defines every function of a library. PMPI_X enters a chain of tools that
+// ends in QMPI_X, and MPI_X is a weak alias of it that a profiling tool may replace.
 func entryPoints(t *table.Table, abi table.ABI) []byte {
 	var out bytes.Buffer
 	fmt.Fprintf(&out, "/* %s */\n\n#include \"answers.h\"\n", marker)
 	for chapterIndex, chapter := range t.Chapters {
 		for index, f := range chapter.Functions {
 			for _, entry := range f.Entries(abi) {
-				fmt.Fprintf(&out, "\n%s\n{\n", entry.Prototype("P"+entry.Symbol))
+				fmt.Fprintf(&out, "\nstatic %s\n{\n", qmpiPrototype(entry, "last_"+entry.Symbol))
 				if !writeAnswer(&out, entry) {
 					writeCrossing(&out, entry, chapter.Name, chapterIndex, index)
 				}
-				fmt.Fprintf(&out, "}\nTUTTI_ALIAS(%s);\n", entry.Symbol)
+				fmt.Fprintf(&out, "}\nTUTTI_LAST(%s);\n", entry.Symbol)
+				writeDoor(&out, entry)
 			}
 		}
 	}
+	writeChains(&out, t.Entries(abi))
 	return out.Bytes()
 }
 
@@ -132,5 +134,5 @@ func writeCrossing(out *bytes.Buffer, entry table.Entry, chapter string, chapter
 	for i, p := range entry.Args {
 		fmt.Fprintf(out, "\tcall.args[%d] = (intptr_t)%s;\n", i, p.Name)
 	}
-	fmt.Fprintf(out, "\treturn tutti_cross(&call, %q, %d, %d, %s);\n", entry.Symbol, chapterIndex, index, strings.TrimPrefix(flags, "0 | "))
+	fmt.Fprintf(out, "\treturn tutti_cross(&call, context, %q, %d, %d, %s);\n", entry.Symbol, chapterIndex, index, strings.TrimPrefix(flags, "0 | "))
 }

@@ -159,6 +159,9 @@ func (g *glue) convert(i int) {
 		}
 		return
 	case table.Out, table.Pointer:
+		if p.Optional {
+			return
+		}
 		if p.Kind.Family != table.Status {
 			g.needPointer(p, i)
 			return
@@ -166,7 +169,7 @@ func (g *glue) convert(i int) {
 	case table.InOut, table.Freed:
 		g.needPointer(p, i)
 		word = fmt.Sprintf("c.address(%d).get(%s)", i, width(p))
-		if p.Kind.Family == table.Number {
+		if p.Kind.Family == table.Number || p.Kind.Family == table.Address {
 			g.line("%s := %s", variable(p), word)
 		}
 	}
@@ -204,6 +207,8 @@ func (g *glue) argument(p table.Param, i int) string {
 		return fmt.Sprintf("c.Args[%d]", i)
 	case kind == "bool":
 		return fmt.Sprintf("c.Args[%d] != 0", i)
+	case kind == "address" && p.Passing == table.InOut:
+		return fmt.Sprintf("address(%s)", variable(p))
 	case kind == "address":
 		return fmt.Sprintf("c.address(%d)", i)
 	case kind == "string":

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"os"
 	"strconv"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"syscall"
@@ -14,6 +15,7 @@ import (
 	"github.com/tutti-mpi/tutti/internal/core/comm"
 	"github.com/tutti-mpi/tutti/internal/core/info"
 	"github.com/tutti-mpi/tutti/internal/core/session"
+	"github.com/tutti-mpi/tutti/internal/engine"
 	"github.com/tutti-mpi/tutti/internal/fault"
 	"github.com/tutti-mpi/tutti/pmi"
 )
@@ -22,7 +24,8 @@ import (
 // share. Sessions open and close without regard to other ranks, so once there has been
 // one, the membership lasts until the process exits.
 var process struct {
-	core atomic.Pointer[session.Session]
+	core   atomic.Pointer[session.Session]
+	engine atomic.Pointer[engine.Engine] // that of the latest membership, for its counters
 
 	sync.Mutex
 	users       int // MPI_Init and the open sessions
@@ -49,6 +52,12 @@ func enter(isSession bool, getenv func(string) string) (*session.Session, error)
 	defer process.Unlock()
 	core := process.core.Load()
 	if core == nil {
+		if name, _, _ := strings.Cut(address(library.GoTools).text(), ":"); name != "" {
+			return nil, fault.New(fault.Arg, "the tool %q is listed, but never registered", name)
+		}
+		if library.ToolsProblem != 0 {
+			return nil, fault.New(fault.Arg, "%s", address(library.ToolsProblem).text())
+		}
 		var err error
 		if core, err = session.Open(forever, getenv); err != nil {
 			return nil, err
@@ -58,6 +67,7 @@ func enter(isSession bool, getenv func(string) string) (*session.Session, error)
 		allowFiles(core.World.Size())
 		setWorldAttributes(core)
 		defineParent(core.Parent)
+		process.engine.Store(core.Engine)
 		process.core.Store(core)
 	}
 	process.users++

@@ -3,57 +3,93 @@
 package handler
 
 var toolCalls = [...]func(*call) error{
-	unsupported, // T_category_changed
-	unsupported, // T_category_get_categories
-	unsupported, // T_category_get_cvars
-	unsupported, // T_category_get_events
+	callTCategoryChanged,
+	callTCategoryGetCategories,
+	callTCategoryGetCvars,
+	callTCategoryGetEvents,
 	callTCategoryGetIndex,
-	unsupported, // T_category_get_info
+	callTCategoryGetInfo,
 	callTCategoryGetNum,
-	unsupported, // T_category_get_num_events
-	unsupported, // T_category_get_pvars
+	callTCategoryGetNumEvents,
+	callTCategoryGetPvars,
 	callTCvarGetIndex,
-	unsupported, // T_cvar_get_info
+	callTCvarGetInfo,
 	callTCvarGetNum,
-	unsupported, // T_cvar_handle_alloc
-	unsupported, // T_cvar_handle_free
-	unsupported, // T_cvar_read
-	unsupported, // T_cvar_write
-	unsupported, // T_enum_get_info
-	unsupported, // T_enum_get_item
-	unsupported, // T_event_callback_get_info
-	unsupported, // T_event_callback_set_info
-	unsupported, // T_event_copy
+	callTCvarHandleAlloc,
+	callTCvarHandleFree,
+	callTCvarRead,
+	callTCvarWrite,
+	callTEnumGetInfo,
+	callTEnumGetItem,
+	callTEventCallbackGetInfo,
+	callTEventCallbackSetInfo,
+	callTEventCopy,
 	callTEventGetIndex,
-	unsupported, // T_event_get_info
+	callTEventGetInfo,
 	callTEventGetNum,
-	unsupported, // T_event_get_source
-	unsupported, // T_event_get_timestamp
-	unsupported, // T_event_handle_alloc
-	unsupported, // T_event_handle_free
-	unsupported, // T_event_handle_get_info
-	unsupported, // T_event_handle_set_info
-	unsupported, // T_event_read
-	unsupported, // T_event_register_callback
-	unsupported, // T_event_set_dropped_handler
+	callTEventGetSource,
+	callTEventGetTimestamp,
+	callTEventHandleAlloc,
+	callTEventHandleFree,
+	callTEventHandleGetInfo,
+	callTEventHandleSetInfo,
+	callTEventRead,
+	callTEventRegisterCallback,
+	callTEventSetDroppedHandler,
 	callTFinalize,
 	callTInitThread,
 	callTPvarGetIndex,
-	unsupported, // T_pvar_get_info
+	callTPvarGetInfo,
 	callTPvarGetNum,
-	unsupported, // T_pvar_handle_alloc
-	unsupported, // T_pvar_handle_free
-	unsupported, // T_pvar_read
-	unsupported, // T_pvar_readreset
-	unsupported, // T_pvar_reset
-	unsupported, // T_pvar_session_create
-	unsupported, // T_pvar_session_free
-	unsupported, // T_pvar_start
-	unsupported, // T_pvar_stop
-	unsupported, // T_pvar_write
-	unsupported, // T_source_get_info
+	callTPvarHandleAlloc,
+	callTPvarHandleFree,
+	callTPvarRead,
+	callTPvarReadreset,
+	callTPvarReset,
+	callTPvarSessionCreate,
+	callTPvarSessionFree,
+	callTPvarStart,
+	callTPvarStop,
+	callTPvarWrite,
+	callTSourceGetInfo,
 	callTSourceGetNum,
-	unsupported, // T_source_get_timestamp
+	callTSourceGetTimestamp,
+}
+
+func callTCategoryChanged(c *call) error {
+	if c.Args[0] == 0 {
+		return nullPointer("update_number")
+	}
+	updateNumberOut, failed := mpiTCategoryChanged()
+	if failed != nil {
+		return failed
+	}
+	c.address(0).set(4, updateNumberOut)
+	return nil
+}
+
+func callTCategoryGetCategories(c *call) error {
+	failed := mpiTCategoryGetCategories(c.Args[0], c.Args[1], array{c.address(2), 4, "indices"})
+	if failed != nil {
+		return failed
+	}
+	return nil
+}
+
+func callTCategoryGetCvars(c *call) error {
+	failed := mpiTCategoryGetCvars(c.Args[0], c.Args[1], array{c.address(2), 4, "indices"})
+	if failed != nil {
+		return failed
+	}
+	return nil
+}
+
+func callTCategoryGetEvents(c *call) error {
+	failed := mpiTCategoryGetEvents(c.Args[0], c.Args[1], array{c.address(2), 4, "indices"})
+	if failed != nil {
+		return failed
+	}
+	return nil
 }
 
 func callTCategoryGetIndex(c *call) error {
@@ -71,6 +107,14 @@ func callTCategoryGetIndex(c *call) error {
 	return nil
 }
 
+func callTCategoryGetInfo(c *call) error {
+	failed := mpiTCategoryGetInfo(c.Args[0], c.address(1), array{c.address(2), 4, "name_len"}, c.address(3), array{c.address(4), 4, "desc_len"}, array{c.address(5), 4, "num_cvars"}, array{c.address(6), 4, "num_pvars"}, array{c.address(7), 4, "num_categories"})
+	if failed != nil {
+		return failed
+	}
+	return nil
+}
+
 func callTCategoryGetNum(c *call) error {
 	if c.Args[0] == 0 {
 		return nullPointer("num_cat")
@@ -80,6 +124,26 @@ func callTCategoryGetNum(c *call) error {
 		return failed
 	}
 	c.address(0).set(4, numCatOut)
+	return nil
+}
+
+func callTCategoryGetNumEvents(c *call) error {
+	if c.Args[1] == 0 {
+		return nullPointer("num_events")
+	}
+	numEventsOut, failed := mpiTCategoryGetNumEvents(c.Args[0])
+	if failed != nil {
+		return failed
+	}
+	c.address(1).set(4, numEventsOut)
+	return nil
+}
+
+func callTCategoryGetPvars(c *call) error {
+	failed := mpiTCategoryGetPvars(c.Args[0], c.Args[1], array{c.address(2), 4, "indices"})
+	if failed != nil {
+		return failed
+	}
 	return nil
 }
 
@@ -98,6 +162,14 @@ func callTCvarGetIndex(c *call) error {
 	return nil
 }
 
+func callTCvarGetInfo(c *call) error {
+	failed := mpiTCvarGetInfo(c.Args[0], c.address(1), array{c.address(2), 4, "name_len"}, array{c.address(3), 4, "verbosity"}, array{c.address(4), abi.handleWidth, "datatype"}, array{c.address(5), 8, "enumtype"}, c.address(6), array{c.address(7), 4, "desc_len"}, array{c.address(8), 4, "bind"}, array{c.address(9), 4, "scope"})
+	if failed != nil {
+		return failed
+	}
+	return nil
+}
+
 func callTCvarGetNum(c *call) error {
 	if c.Args[0] == 0 {
 		return nullPointer("num_cvar")
@@ -107,6 +179,100 @@ func callTCvarGetNum(c *call) error {
 		return failed
 	}
 	c.address(0).set(4, numCvarOut)
+	return nil
+}
+
+func callTCvarHandleAlloc(c *call) error {
+	if c.Args[2] == 0 {
+		return nullPointer("handle")
+	}
+	if c.Args[3] == 0 {
+		return nullPointer("count")
+	}
+	handleOut, countOut, failed := mpiTCvarHandleAlloc(c.Args[0], c.address(1))
+	if failed != nil {
+		return failed
+	}
+	c.address(2).set(8, int(handleOut))
+	c.address(3).set(4, countOut)
+	return nil
+}
+
+func callTCvarHandleFree(c *call) error {
+	if c.Args[0] == 0 {
+		return nullPointer("handle")
+	}
+	handleIn := c.address(0).get(8)
+	handleOut, failed := mpiTCvarHandleFree(address(handleIn))
+	if failed != nil {
+		return failed
+	}
+	c.address(0).set(8, int(handleOut))
+	return nil
+}
+
+func callTCvarRead(c *call) error {
+	failed := mpiTCvarRead(c.address(0), c.address(1))
+	if failed != nil {
+		return failed
+	}
+	return nil
+}
+
+func callTCvarWrite(c *call) error {
+	failed := mpiTCvarWrite(c.address(0), c.address(1))
+	if failed != nil {
+		return failed
+	}
+	return nil
+}
+
+func callTEnumGetInfo(c *call) error {
+	failed := mpiTEnumGetInfo(c.address(0), array{c.address(1), 4, "num"}, c.address(2), array{c.address(3), 4, "name_len"})
+	if failed != nil {
+		return failed
+	}
+	return nil
+}
+
+func callTEnumGetItem(c *call) error {
+	failed := mpiTEnumGetItem(c.address(0), c.Args[1], array{c.address(2), 4, "value"}, c.address(3), array{c.address(4), 4, "name_len"})
+	if failed != nil {
+		return failed
+	}
+	return nil
+}
+
+func callTEventCallbackGetInfo(c *call) error {
+	if c.Args[2] == 0 {
+		return nullPointer("info_used")
+	}
+	infoUsedOut, failed := mpiTEventCallbackGetInfo(c.address(0), c.address(1))
+	if failed != nil {
+		infos.write(c.address(2), infos.null)
+		return failed
+	}
+	infos.put(c.address(2), infoUsedOut)
+	return nil
+}
+
+func callTEventCallbackSetInfo(c *call) error {
+	infoIn, err := infos.getOrNull(c.Args[2], "info")
+	if err != nil {
+		return err
+	}
+	failed := mpiTEventCallbackSetInfo(c.address(0), c.address(1), infoIn)
+	if failed != nil {
+		return failed
+	}
+	return nil
+}
+
+func callTEventCopy(c *call) error {
+	failed := mpiTEventCopy(c.address(0), c.address(1))
+	if failed != nil {
+		return failed
+	}
 	return nil
 }
 
@@ -125,6 +291,14 @@ func callTEventGetIndex(c *call) error {
 	return nil
 }
 
+func callTEventGetInfo(c *call) error {
+	failed := mpiTEventGetInfo(c.Args[0], c.address(1), array{c.address(2), 4, "name_len"}, array{c.address(3), 4, "verbosity"}, array{c.address(4), abi.handleWidth, "datatypes"}, array{c.address(5), 8, "displacements"}, array{c.address(6), 4, "num_elements"}, array{c.address(7), 8, "enumtype"}, array{c.address(8), abi.handleWidth, "info"}, c.address(9), array{c.address(10), 4, "desc_len"}, array{c.address(11), 4, "bind"})
+	if failed != nil {
+		return failed
+	}
+	return nil
+}
+
 func callTEventGetNum(c *call) error {
 	if c.Args[0] == 0 {
 		return nullPointer("num_events")
@@ -134,6 +308,107 @@ func callTEventGetNum(c *call) error {
 		return failed
 	}
 	c.address(0).set(4, numEventsOut)
+	return nil
+}
+
+func callTEventGetSource(c *call) error {
+	if c.Args[1] == 0 {
+		return nullPointer("source_index")
+	}
+	sourceIndexOut, failed := mpiTEventGetSource(c.address(0))
+	if failed != nil {
+		return failed
+	}
+	c.address(1).set(4, sourceIndexOut)
+	return nil
+}
+
+func callTEventGetTimestamp(c *call) error {
+	if c.Args[1] == 0 {
+		return nullPointer("event_timestamp")
+	}
+	eventTimestampOut, failed := mpiTEventGetTimestamp(c.address(0))
+	if failed != nil {
+		return failed
+	}
+	c.address(1).set(8, eventTimestampOut)
+	return nil
+}
+
+func callTEventHandleAlloc(c *call) error {
+	infoIn, err := infos.getOrNull(c.Args[2], "info")
+	if err != nil {
+		return err
+	}
+	if c.Args[3] == 0 {
+		return nullPointer("event_registration")
+	}
+	eventRegistrationOut, failed := mpiTEventHandleAlloc(c.Args[0], c.address(1), infoIn)
+	if failed != nil {
+		return failed
+	}
+	c.address(3).set(8, int(eventRegistrationOut))
+	return nil
+}
+
+func callTEventHandleFree(c *call) error {
+	failed := mpiTEventHandleFree(c.address(0), c.address(1), c.address(2))
+	if failed != nil {
+		return failed
+	}
+	return nil
+}
+
+func callTEventHandleGetInfo(c *call) error {
+	if c.Args[1] == 0 {
+		return nullPointer("info_used")
+	}
+	infoUsedOut, failed := mpiTEventHandleGetInfo(c.address(0))
+	if failed != nil {
+		infos.write(c.address(1), infos.null)
+		return failed
+	}
+	infos.put(c.address(1), infoUsedOut)
+	return nil
+}
+
+func callTEventHandleSetInfo(c *call) error {
+	infoIn, err := infos.getOrNull(c.Args[1], "info")
+	if err != nil {
+		return err
+	}
+	failed := mpiTEventHandleSetInfo(c.address(0), infoIn)
+	if failed != nil {
+		return failed
+	}
+	return nil
+}
+
+func callTEventRead(c *call) error {
+	failed := mpiTEventRead(c.address(0), c.Args[1], c.address(2))
+	if failed != nil {
+		return failed
+	}
+	return nil
+}
+
+func callTEventRegisterCallback(c *call) error {
+	infoIn, err := infos.getOrNull(c.Args[2], "info")
+	if err != nil {
+		return err
+	}
+	failed := mpiTEventRegisterCallback(c.address(0), c.address(1), infoIn, c.address(3), c.address(4))
+	if failed != nil {
+		return failed
+	}
+	return nil
+}
+
+func callTEventSetDroppedHandler(c *call) error {
+	failed := mpiTEventSetDroppedHandler(c.address(0), c.address(1))
+	if failed != nil {
+		return failed
+	}
 	return nil
 }
 
@@ -176,6 +451,14 @@ func callTPvarGetIndex(c *call) error {
 	return nil
 }
 
+func callTPvarGetInfo(c *call) error {
+	failed := mpiTPvarGetInfo(c.Args[0], c.address(1), array{c.address(2), 4, "name_len"}, array{c.address(3), 4, "verbosity"}, array{c.address(4), 4, "var_class"}, array{c.address(5), abi.handleWidth, "datatype"}, array{c.address(6), 8, "enumtype"}, c.address(7), array{c.address(8), 4, "desc_len"}, array{c.address(9), 4, "bind"}, array{c.address(10), 4, "readonly"}, array{c.address(11), 4, "continuous"}, array{c.address(12), 4, "atomic"})
+	if failed != nil {
+		return failed
+	}
+	return nil
+}
+
 func callTPvarGetNum(c *call) error {
 	if c.Args[0] == 0 {
 		return nullPointer("num_pvar")
@@ -188,6 +471,116 @@ func callTPvarGetNum(c *call) error {
 	return nil
 }
 
+func callTPvarHandleAlloc(c *call) error {
+	if c.Args[3] == 0 {
+		return nullPointer("handle")
+	}
+	if c.Args[4] == 0 {
+		return nullPointer("count")
+	}
+	handleOut, countOut, failed := mpiTPvarHandleAlloc(c.address(0), c.Args[1], c.address(2))
+	if failed != nil {
+		return failed
+	}
+	c.address(3).set(8, int(handleOut))
+	c.address(4).set(4, countOut)
+	return nil
+}
+
+func callTPvarHandleFree(c *call) error {
+	if c.Args[1] == 0 {
+		return nullPointer("handle")
+	}
+	handleIn := c.address(1).get(8)
+	handleOut, failed := mpiTPvarHandleFree(c.address(0), address(handleIn))
+	if failed != nil {
+		return failed
+	}
+	c.address(1).set(8, int(handleOut))
+	return nil
+}
+
+func callTPvarRead(c *call) error {
+	failed := mpiTPvarRead(c.address(0), c.address(1), c.address(2))
+	if failed != nil {
+		return failed
+	}
+	return nil
+}
+
+func callTPvarReadreset(c *call) error {
+	failed := mpiTPvarReadreset(c.address(0), c.address(1), c.address(2))
+	if failed != nil {
+		return failed
+	}
+	return nil
+}
+
+func callTPvarReset(c *call) error {
+	failed := mpiTPvarReset(c.address(0), c.address(1))
+	if failed != nil {
+		return failed
+	}
+	return nil
+}
+
+func callTPvarSessionCreate(c *call) error {
+	if c.Args[0] == 0 {
+		return nullPointer("session")
+	}
+	sessionOut, failed := mpiTPvarSessionCreate()
+	if failed != nil {
+		return failed
+	}
+	c.address(0).set(8, int(sessionOut))
+	return nil
+}
+
+func callTPvarSessionFree(c *call) error {
+	if c.Args[0] == 0 {
+		return nullPointer("session")
+	}
+	sessionIn := c.address(0).get(8)
+	sessionOut, failed := mpiTPvarSessionFree(address(sessionIn))
+	if failed != nil {
+		return failed
+	}
+	c.address(0).set(8, int(sessionOut))
+	return nil
+}
+
+func callTPvarStart(c *call) error {
+	failed := mpiTPvarStart(c.address(0), c.address(1))
+	if failed != nil {
+		return failed
+	}
+	return nil
+}
+
+func callTPvarStop(c *call) error {
+	failed := mpiTPvarStop(c.address(0), c.address(1))
+	if failed != nil {
+		return failed
+	}
+	return nil
+}
+
+func callTPvarWrite(c *call) error {
+	failed := mpiTPvarWrite(c.address(0), c.address(1), c.address(2))
+	if failed != nil {
+		return failed
+	}
+	return nil
+}
+
+func callTSourceGetInfo(c *call) error {
+	failed := mpiTSourceGetInfo(c.Args[0], c.address(1), array{c.address(2), 4, "name_len"}, c.address(3), array{c.address(4), 4, "desc_len"}, array{c.address(5), 8, "ordering"}, array{c.address(6), 8, "ticks_per_second"}, array{c.address(7), 8, "max_ticks"}, array{c.address(8), abi.handleWidth, "info"})
+	if failed != nil {
+		return failed
+	}
+	return nil
+}
+
 func callTSourceGetNum(c *call) error {
 	if c.Args[0] == 0 {
 		return nullPointer("num_sources")
@@ -197,5 +590,17 @@ func callTSourceGetNum(c *call) error {
 		return failed
 	}
 	c.address(0).set(4, numSourcesOut)
+	return nil
+}
+
+func callTSourceGetTimestamp(c *call) error {
+	if c.Args[1] == 0 {
+		return nullPointer("timestamp")
+	}
+	timestampOut, failed := mpiTSourceGetTimestamp(c.Args[0])
+	if failed != nil {
+		return failed
+	}
+	c.address(1).set(8, timestampOut)
 	return nil
 }

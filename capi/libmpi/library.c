@@ -127,6 +127,7 @@ static void load_engine(void)
 	tutti_library.unweighted = (intptr_t)MPI_UNWEIGHTED;
 	tutti_library.weights_empty = (intptr_t)MPI_WEIGHTS_EMPTY;
 	tutti_library.dup_fn = (intptr_t)MPI_DUP_FN;
+	tutti_library.all_handles = (intptr_t)MPI_T_PVAR_ALL_HANDLES;
 	if (!attach(&tutti_library)) {
 		strcpy(engine.problem, "this process already uses another of Tutti's MPI libraries");
 		return;

@@ -95,7 +95,7 @@ func kindNamed(name string) (Kind, bool) {
 	case strings.HasPrefix(name, "MPI_"):
 		kind, ok = Kind{Family: Address, C: name + " *%s"}, true
 	case strings.HasPrefix(name, "T_"):
-		kind, ok = Kind{Family: Opaque, C: "MPI_" + name}, true
+		kind, ok = Kind{Family: Address, C: "MPI_" + name}, true
 	}
 	kind.Name = name
 	return kind, ok

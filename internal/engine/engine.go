@@ -67,12 +67,13 @@ type Engine struct {
 	repayAt    int
 	eagerLimit int
 
-	peers    []*peerPage
-	recent   *peer   // the last one looked up
-	backlog  []*peer // those with frames waiting for room
-	departed bool    // some peer is gone
-	culprit  int32   // 1 + the first peer whose absence failed a call
-	dead     []*peer // those that died, in the order that it was learnt
+	peers          []*peerPage
+	sent, received Traffic
+	recent         *peer   // the last one looked up
+	backlog        []*peer // those with frames waiting for room
+	departed       bool    // some peer is gone
+	culprit        int32   // 1 + the first peer whose absence failed a call
+	dead           []*peer // those that died, in the order that it was learnt
 
 	matcher
 	requests     []*request // all that were ever made, by id

@@ -40,6 +40,7 @@ func (e *Engine) snatch(p *peer, ch *Channel, buf datatype.Buffer, tag int) Stat
 	status := Status{Source: int(h.Source), Tag: int(h.Tag), Bytes: len(data)}
 	copy(room, data)
 	p.tap.Skip()
+	e.received.add(len(data))
 	e.repay(p, len(data))
 	return status
 }
@@ -93,6 +94,7 @@ func (e *Engine) aim(r *request) key {
 
 // matched records which message a receive gets.
 func (r *request) matched(p *peer, source, tag int32, size int) {
+	r.engine.received.add(size)
 	r.peer, r.end, r.err = p, size, nil
 	if r.status.Source, r.status.Tag, r.status.Bytes = int(source), int(tag), size; size > r.size {
 		r.truncated()

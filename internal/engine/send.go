@@ -49,6 +49,7 @@ func (e *Engine) send(ch *Channel, buf datatype.Buffer, to, tag int, mode Mode) 
 		return e.failedSend(ch, err)
 	}
 	p := e.peer(ch.Peers.Peer(to))
+	e.sent.add(buf.Len())
 	data, dense := buf.Contiguous()
 	taken, begun := 0, false
 	if dense && mode == Standard && !p.busy && e.affordable(p, len(data)) && !e.direct(p, data) {

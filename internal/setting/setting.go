@@ -27,6 +27,7 @@ type Values struct {
 	MulticastTimeout time.Duration // bounds the wait for a receiver that gets no further
 
 	Joining
+	Tools
 }
 
 // Allows reports whether the named transport may be used.
@@ -52,7 +53,7 @@ func (s Setting) value(getenv func(string) string) string {
 }
 
 // All returns the table.
-func All() []Setting { return append(general(), joining()...) }
+func All() []Setting { return slices.Concat(general(), joining(), tools()) }
 
 func general() []Setting {
 	return []Setting{

@@ -141,7 +141,7 @@ func TestExportsMatchMPICH(t *testing.T) {
 			}
 		}
 		for name := range ours {
-			if !theirs[name] && !newerThanMPICH.MatchString(name) && name != "MPIR_dll_name" {
+			if !theirs[name] && !strings.HasPrefix(name, "QMPI") && !newerThanMPICH.MatchString(name) && name != "MPIR_dll_name" {
 				t.Errorf("%s is ours alone", name)
 			}
 		}
