@@ -89,8 +89,14 @@ func (k *call) release() {
 
 // run, start and persist are the three forms of every collective.
 func (c *Comm) run(ctx context.Context, op string, k *call) error {
+	size := 0
+	if c.session.tools != nil {
+		size = k.bytes()
+	}
 	err := k.fit(c)
-	if err == nil {
+	if err == nil && c.session.tools != nil {
+		err = c.observe(op, false, -1, size, func() error { return coll.Do(ctx, c.core, &k.Call) })
+	} else if err == nil {
 		err = coll.Do(ctx, c.core, &k.Call)
 	}
 	k.release()
@@ -99,8 +105,11 @@ func (c *Comm) run(ctx context.Context, op string, k *call) error {
 
 func (c *Comm) start(op string, k *call) Request {
 	var h engine.Handle
+	size := k.bytes()
 	err := k.fit(c)
-	if err == nil {
+	if err == nil && c.session.tools != nil {
+		err = c.observe(op, false, -1, size, func() (err error) { h, err = coll.Start(c.core, &k.Call); return err })
+	} else if err == nil {
 		h, err = coll.Start(c.core, &k.Call)
 	}
 	k.release()

@@ -17,6 +17,9 @@ import (
 func Recv[T any](ctx context.Context, c *Comm, buf []T, from, tag int) (Status, error) {
 	var status engine.Status
 	b, err := bufferOf(buf)
+	if err == nil && c.session.tools != nil {
+		return c.observeRecv(ctx, b, from, tag)
+	}
 	if err == nil {
 		status, err = c.core.Recv(ctx, b, from, tag)
 	}
@@ -68,6 +71,9 @@ func RecvAlloc[T any](ctx context.Context, c *Comm, from, tag int) (buf []T, sta
 func Irecv[T any](c *Comm, buf []T, from, tag int) Request {
 	var h engine.Handle
 	b, err := bufferOf(buf)
+	if err == nil && c.session.tools != nil {
+		return c.observeIrecv(b, from, tag)
+	}
 	if err == nil {
 		if h, err = c.core.Irecv(b, from, tag); err == nil {
 			return Request{h}

@@ -43,6 +43,12 @@ func named(op string, err error) error {
 
 // Wait waits for the request to complete. If ctx ends first, the request stays pending.
 func (r Request) Wait(ctx context.Context) (Status, error) {
+	if tools := toolsOf(r); tools != nil {
+		var status engine.Status
+		h := r.h
+		err := observeWait(tools, "Wait", func() (err error) { status, err = h.Wait(ctx); return err })
+		return Status(status), err
+	}
 	status, err := r.h.Wait(ctx)
 	return Status(status), named("Wait", err)
 }
@@ -76,6 +82,9 @@ func StartAll(reqs ...Request) error {
 // WaitAll waits for all the requests, and returns the first error. If ctx ends, or one
 // fails for any reason but truncation, it returns early and the others may be pending.
 func WaitAll(ctx context.Context, reqs ...Request) error {
+	if tools := toolsOf(reqs...); tools != nil {
+		return observeWait(tools, "WaitAll", func() error { return engine.WaitAll(ctx, handles(reqs), nil) })
+	}
 	return named("WaitAll", engine.WaitAll(ctx, handles(reqs), nil))
 }
 

@@ -14,6 +14,9 @@ import (
 // finishes. An error of class [ErrCanceled] means that nothing was delivered.
 func Send[T any](ctx context.Context, c *Comm, buf []T, to, tag int) error {
 	b, err := bufferOf(buf)
+	if err == nil && c.session.tools != nil {
+		return c.observeSend(ctx, "Send", b, to, tag, engine.Standard)
+	}
 	if err == nil {
 		err = c.core.Send(ctx, b, to, tag, engine.Standard)
 	}
@@ -23,6 +26,9 @@ func Send[T any](ctx context.Context, c *Comm, buf []T, to, tag int) error {
 // Ssend is a [Send] that does not return before its receive has begun.
 func Ssend[T any](ctx context.Context, c *Comm, buf []T, to, tag int) error {
 	b, err := bufferOf(buf)
+	if err == nil && c.session.tools != nil {
+		return c.observeSend(ctx, "Ssend", b, to, tag, engine.Synchronous)
+	}
 	if err == nil {
 		err = c.core.Send(ctx, b, to, tag, engine.Synchronous)
 	}
@@ -33,6 +39,9 @@ func Ssend[T any](ctx context.Context, c *Comm, buf []T, to, tag int) error {
 // still waiting to go would exceed the session's BsendLimit.
 func Bsend[T any](c *Comm, buf []T, to, tag int) error {
 	b, err := bufferOf(buf)
+	if err == nil && c.session.tools != nil {
+		return c.observe("Bsend", true, to, b.Len(), func() error { return c.core.Bsend(&c.session.buffered, b, to, tag) })
+	}
 	if err == nil {
 		err = c.core.Bsend(&c.session.buffered, b, to, tag)
 	}
@@ -60,6 +69,9 @@ func Issend[T any](c *Comm, buf []T, to, tag int) Request {
 func isend[T any](op string, c *Comm, buf []T, to, tag int, mode engine.Mode) Request {
 	var h engine.Handle
 	b, err := bufferOf(buf)
+	if err == nil && c.session.tools != nil {
+		return c.observeIsend(op, b, to, tag, mode)
+	}
 	if err == nil {
 		if h, err = c.core.Isend(b, to, tag, mode); err == nil {
 			return Request{h}
@@ -101,6 +113,9 @@ func sendInit[T any](op string, c *Comm, buf []T, to, tag int, mode engine.Mode,
 func Sendrecv[T any](ctx context.Context, c *Comm, dst []T, from, recvTag int, src []T, to, sendTag int) (Status, error) {
 	var status engine.Status
 	x, err := exchangeOf(dst, from, recvTag, src, to, sendTag)
+	if err == nil && c.session.tools != nil {
+		return c.observeSendrecv(ctx, &x)
+	}
 	if err == nil {
 		status, err = c.core.Sendrecv(ctx, &x)
 	}

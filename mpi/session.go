@@ -1,6 +1,7 @@
 package mpi
 
 import (
+	"cmp"
 	"context"
 	"unsafe"
 
@@ -8,6 +9,8 @@ import (
 	"github.com/tutti-mpi/tutti/internal/datatype"
 	"github.com/tutti-mpi/tutti/internal/engine"
 	"github.com/tutti-mpi/tutti/internal/fault"
+	"github.com/tutti-mpi/tutti/internal/setting"
+	"github.com/tutti-mpi/tutti/tool"
 )
 
 // Config changes how a session starts. Its zero value takes everything from the environment.
@@ -17,6 +20,8 @@ type Config struct {
 	// BsendLimit bounds the bytes of buffered messages that are waiting to go, counting 96
 	// for each beside its data. Zero means 1 GiB.
 	BsendLimit int
+	// Tools wrap the session's calls, outermost first, and lie inside those of TUTTI_TOOLS.
+	Tools []tool.Tool
 
 	// Join is a ticket, or the "host:port" at which the members of a world meet without a
 	// launcher. An address also needs Size and Secret. This field and the next seven take the
@@ -51,6 +56,7 @@ type Session struct {
 	core        *session.Session
 	world, self Comm
 	buffered    engine.Pool
+	tools       *tool.Chain // or nil
 }
 
 // Init joins the world that the configuration or TUTTI_JOIN describes, or else the job of the
@@ -64,6 +70,13 @@ func Init(ctx context.Context, cfg *Config) (*Session, error) {
 	if c.BsendLimit < 0 {
 		return nil, fault.In("Init", "", fault.New(fault.Arg, "BsendLimit is %d", c.BsendLimit))
 	}
+	env := c.environment()
+	listed, err := tool.Choose(setting.Tools{
+		ToolNames: setting.ToolList(env("TUTTI_TOOLS")), ProfileFile: env("TUTTI_PROFILE"), TraceFile: env("TUTTI_TRACE"),
+	}, nil)
+	if err != nil {
+		return nil, fault.In("Init", "", err)
+	}
 	core, err := c.open(ctx)
 	if err != nil {
 		return nil, fault.In("Init", "", err)
@@ -73,6 +86,8 @@ func Init(ctx context.Context, cfg *Config) (*Session, error) {
 		s.buffered.Limit = defaultBsendLimit
 	}
 	s.world, s.self = Comm{core.World, s}, Comm{core.Self, s}
+	s.tools = tool.NewChain(core, append(listed, c.Tools...), nil)
+	core.Engine.Tools = unsafe.Pointer(s.tools)
 	return s, nil
 }
 
@@ -93,7 +108,10 @@ func (s *Session) Abort(code int) { s.core.Abort(code, "") }
 // Close leaves the world. It waits for buffered and freed sends to go, and for nothing
 // else; calls still pending fail with [ErrSession]. To the launcher and the other ranks,
 // a process that exits without Close has failed.
-func (s *Session) Close() error { return fault.In("Close", "", s.core.Close()) }
+func (s *Session) Close() error {
+	failed := s.tools.Close()
+	return fault.In("Close", "", cmp.Or(s.core.Close(), failed))
+}
 
 // Alloc returns n zeroed elements in memory that the ranks on this host can reach directly,
 // so that a large message to or from it is copied once instead of twice. The garbage

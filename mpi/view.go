@@ -105,11 +105,17 @@ func (v View[T]) data() datatype.Buffer {
 
 // Send is [Send] for a view.
 func (v View[T]) Send(ctx context.Context, c *Comm, to, tag int) error {
+	if c.session.tools != nil {
+		return c.observeSend(ctx, "Send", v.data(), to, tag, engine.Standard)
+	}
 	return c.core.Fail("Send", c.core.Send(ctx, v.data(), to, tag, engine.Standard))
 }
 
 // Ssend is [Ssend] for a view.
 func (v View[T]) Ssend(ctx context.Context, c *Comm, to, tag int) error {
+	if c.session.tools != nil {
+		return c.observeSend(ctx, "Ssend", v.data(), to, tag, engine.Synchronous)
+	}
 	return c.core.Fail("Ssend", c.core.Send(ctx, v.data(), to, tag, engine.Synchronous))
 }
 
@@ -120,6 +126,9 @@ func (v View[T]) Bsend(c *Comm, to, tag int) error {
 
 // Isend is [Isend] for a view.
 func (v View[T]) Isend(c *Comm, to, tag int) Request {
+	if c.session.tools != nil {
+		return c.observeIsend("Isend", v.data(), to, tag, engine.Standard)
+	}
 	h, err := c.core.Isend(v.data(), to, tag, engine.Standard)
 	return c.request("Isend", h, err)
 }
@@ -132,12 +141,18 @@ func (v View[T]) SendInit(c *Comm, to, tag int) (Request, error) {
 
 // Recv is [Recv] for a view.
 func (v View[T]) Recv(ctx context.Context, c *Comm, from, tag int) (Status, error) {
+	if c.session.tools != nil {
+		return c.observeRecv(ctx, v.data(), from, tag)
+	}
 	status, err := c.core.Recv(ctx, v.data(), from, tag)
 	return Status(status), c.core.Fail("Recv", err)
 }
 
 // Irecv is [Irecv] for a view.
 func (v View[T]) Irecv(c *Comm, from, tag int) Request {
+	if c.session.tools != nil {
+		return c.observeIrecv(v.data(), from, tag)
+	}
 	h, err := c.core.Irecv(v.data(), from, tag)
 	return c.request("Irecv", h, err)
 }
@@ -151,6 +166,9 @@ func (v View[T]) RecvInit(c *Comm, from, tag int) (Request, error) {
 // Sendrecv is [Sendrecv] for views: it receives into v and sends src.
 // They may lie in one slice, but must be the same view or share no element.
 func (v View[T]) Sendrecv(ctx context.Context, c *Comm, from, recvTag int, src View[T], to, sendTag int) (Status, error) {
+	if c.session.tools != nil {
+		return c.observeSendrecv(ctx, &engine.Exchange{Send: src.data(), To: to, SendTag: sendTag, Recv: v.data(), From: from, RecvTag: recvTag})
+	}
 	status, err := c.core.Sendrecv(ctx, &engine.Exchange{
 		Send: src.data(), To: to, SendTag: sendTag, Recv: v.data(), From: from, RecvTag: recvTag,
 	})

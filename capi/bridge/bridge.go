@@ -89,7 +89,6 @@ type Call struct {
 	Errhandler, Handle, Code int
 	Args                     [13]int
 	Caller                   uintptr
-	Status                   [4]int
 }
 
 // Answer is struct tutti_answer.

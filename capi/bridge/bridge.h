@@ -28,7 +28,6 @@ struct tutti_call {
 	intptr_t errhandler, handle, code;
 	intptr_t args[13];
 	void *caller;      /* where the program made the call */
-	int64_t status[4]; /* room for a status that only tools want */
 };
 
 /* What the C library may say about a handle without entering Go. */

@@ -14,7 +14,7 @@ import (
 // goFiles returns the generated part of package handler: a file for each chapter, and
 // one for the constants.
 func goFiles(t *table.Table, handlers handlerSet, dir string) (files, error) {
-	bodies := map[string][]byte{"table": tableSource(t)}
+	bodies := map[string][]byte{"table": tableSource(t), "outline": outlineSource(t)}
 	for _, chapter := range t.Chapters {
 		bodies[chapter.Name] = chapterSource(chapter, handlers)
 	}

@@ -67,7 +67,13 @@ type call bridge.Call
 // Serve runs a call and leaves its result in it.
 func Serve(request *bridge.Call) {
 	c := (*call)(request)
-	if err := chapters[c.Chapter][c.Index](c); err != nil {
+	var err error
+	if tools := chain.Load(); tools != nil {
+		err = c.observe(tools)
+	} else {
+		err = chapters[c.Chapter][c.Index](c)
+	}
+	if err != nil {
 		c.fail(err)
 	}
 }

@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"os"
 	"strconv"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"syscall"
@@ -18,6 +17,7 @@ import (
 	"github.com/tutti-mpi/tutti/internal/engine"
 	"github.com/tutti-mpi/tutti/internal/fault"
 	"github.com/tutti-mpi/tutti/pmi"
+	"github.com/tutti-mpi/tutti/tool"
 )
 
 // process is this process's one membership of its job, which MPI_Init and all sessions
@@ -52,13 +52,10 @@ func enter(isSession bool, getenv func(string) string) (*session.Session, error)
 	defer process.Unlock()
 	core := process.core.Load()
 	if core == nil {
-		if name, _, _ := strings.Cut(address(library.GoTools).text(), ":"); name != "" {
-			return nil, fault.New(fault.Arg, "the tool %q is listed, but never registered", name)
+		tools, err := chooseTools()
+		if err != nil {
+			return nil, err
 		}
-		if library.ToolsProblem != 0 {
-			return nil, fault.New(fault.Arg, "%s", address(library.ToolsProblem).text())
-		}
-		var err error
 		if core, err = session.Open(forever, getenv); err != nil {
 			return nil, err
 		}
@@ -67,6 +64,7 @@ func enter(isSession bool, getenv func(string) string) (*session.Session, error)
 		allowFiles(core.World.Size())
 		setWorldAttributes(core)
 		defineParent(core.Parent)
+		chain.Store(tool.NewChain(core, tools, locateCall))
 		process.engine.Store(core.Engine)
 		process.core.Store(core)
 	}
@@ -82,7 +80,7 @@ func leave() error {
 	if process.users--; process.hadSessions {
 		return nil
 	}
-	return process.core.Swap(nil).Close()
+	return cmp.Or(chain.Swap(nil).Close(), process.core.Swap(nil).Close())
 }
 
 // Exit runs as the process exits. If MPI is still in use the launcher is told nothing,
@@ -93,7 +91,7 @@ func Exit() {
 	}
 	defer process.Unlock()
 	if core := process.core.Load(); core != nil && process.users == 0 {
-		if err := core.Close(); err != nil {
+		if err := cmp.Or(chain.Swap(nil).Close(), core.Close()); err != nil {
 			fmt.Fprintf(os.Stderr, "tutti: %s%s\n", rankLabel(), describe(err))
 		}
 		process.core.Store(nil)

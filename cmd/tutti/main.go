@@ -34,7 +34,7 @@ func main() {
 		Long:               `Run a job. "tutti run --help" lists the flags.`,
 		DisableFlagParsing: true,
 		Run:                func(cmd *cobra.Command, args []string) { os.Exit(run(cmd.CommandPath(), args)) },
-	}, joinCommand(), serveCommand(), ticketCommand(), infoCommand(), psCommand(), inspectCommand())
+	}, joinCommand(), serveCommand(), ticketCommand(), infoCommand(), reportCommand(), psCommand(), inspectCommand())
 	if err := root.Execute(); err != nil {
 		fmt.Fprintln(os.Stderr, "tutti:", err)
 		os.Exit(codeUsage)

@@ -9,6 +9,7 @@ package engine
 import (
 	"context"
 	"errors"
+	"unsafe"
 
 	"github.com/tutti-mpi/tutti/internal/fault"
 	"github.com/tutti-mpi/tutti/internal/group"
@@ -63,7 +64,8 @@ type Engine struct {
 	closed error
 
 	Config
-	window     int // bytes of eager messages that a peer may have unreceived here
+	Tools      unsafe.Pointer // the Go front end's *tool.Chain, for calls that have only a request
+	window     int            // bytes of eager messages that a peer may have unreceived here
 	repayAt    int
 	eagerLimit int
 

@@ -45,6 +45,14 @@ type Outcome struct {
 // Null reports whether h is the null request.
 func (h Handle) Null() bool { return h.gen == 0 }
 
+// Engine returns the request's engine, or nil if it was complete from the start.
+func (h Handle) Engine() *Engine {
+	if h.r == nil {
+		return nil
+	}
+	return h.r.engine
+}
+
 // Persistent reports whether the request can be started again.
 func (h Handle) Persistent() bool { return h.persistent }
 

@@ -4,15 +4,26 @@ import "strings"
 
 // Tools holds the settings of tools.
 type Tools struct {
-	ToolNames []string // outermost first
+	ToolNames              []string // outermost first
+	ProfileFile, TraceFile string
 }
 
 func tools() []Setting {
 	return []Setting{
 		{
 			"TUTTI_TOOLS", "",
-			"The [tools](tools.md) that see every call, outermost first, separated by colons: in C, QMPI tools and files.",
+			"The [tools](tools.md) that see every call, outermost first, separated by colons: `profile`, `trace`, and in C also QMPI tools and files.",
 			func(v *Values, text string) error { v.ToolNames = ToolList(text); return nil },
+		},
+		{
+			"TUTTI_PROFILE", "",
+			"The file that `profile` writes, by default `tutti.profile`. Setting it turns that tool on.",
+			func(v *Values, text string) error { v.ProfileFile = text; return nil },
+		},
+		{
+			"TUTTI_TRACE", "",
+			"The file that `trace` writes, by default `tutti-trace.json`. Setting it turns that tool on.",
+			func(v *Values, text string) error { v.TraceFile = text; return nil },
 		},
 	}
 }

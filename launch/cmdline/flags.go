@@ -2,6 +2,7 @@ package cmdline
 
 import (
 	"fmt"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -108,6 +109,7 @@ func flags() []flag {
 		{"display-map print-rank-map", "", "", "show the placement first", do(func(p *parser, _ string) { p.ShowMap = true })},
 		{"report-bindings", "", "", "show each bound rank's CPUs", do(func(p *parser, _ string) { p.Job.Binding.Show = true })},
 		{"print-all-exitcodes", "", "", "show every rank's exit code", do(func(p *parser, _ string) { p.ExitCodes = true })},
+		{"profile", "FILE", "", "write a profile, for tutti report", (*parser).setProfile},
 		{"timing", "", "", "show the job's phases, its PMI requests, and how it broadcast", do(func(p *parser, _ string) { p.Timing = true })},
 		{"verbose v", "", "", "the same as -display-map -timing", do(func(p *parser, _ string) { p.ShowMap, p.Timing = true, true })},
 		{"version V info", "", "", "show the version", do(func(p *parser, _ string) { p.Version = true })},
@@ -124,6 +126,13 @@ func flags() []flag {
 		{names: "initial-errhandler", help: "set the error handler in the program"},
 		{names: "ckpointlib ckpoint-prefix ckpoint-interval ckpoint-num", help: "there is no checkpointing"},
 	}
+}
+
+// setProfile makes the path absolute, since ranks may work in other folders.
+func (p *parser) setProfile(file string) error {
+	path, err := filepath.Abs(file)
+	p.global.env = append(p.global.env, "TUTTI_PROFILE="+path)
+	return err
 }
 
 // Help returns the text of --help, for a command called by the given name.
