@@ -110,3 +110,32 @@ func TestFileOrderAndErrors(t *testing.T) {
 		t.Errorf("the file holds %q", got)
 	}
 }
+
+// The survivors of a death get errors from a collective write and from Close, and do not hang.
+func TestFileAfterDeath(t *testing.T) {
+	for _, perHost := range []int{1, 3} {
+		name := filepath.Join(t.TempDir(), "file")
+		mpitest.Run(t, 3, func(ctx context.Context, world *mpi.Comm) error {
+			f, err := mpi.OpenFile(ctx, world, name, os.O_RDWR|os.O_CREATE)
+			if err == nil {
+				err = f.SetView(ctx, int64(world.Rank()), mpi.StridedTile[byte](1, 3))
+			}
+			if err != nil {
+				return err
+			}
+			if world.Rank() == 2 {
+				for rank := 0; rank < 2 && err == nil; rank++ {
+					_, err = mpi.Recv(ctx, world, []byte{}, rank, 0)
+				}
+				mpitest.Kill(ctx)
+				return err
+			}
+			err = mpi.Send(ctx, world, []byte{}, 2, 0)
+			_, wrote := f.WriteAtAll(ctx, make([]byte, 1000), 0)
+			if closed := f.Close(ctx); wrote == nil || closed == nil {
+				t.Errorf("the write gave %v, and Close %v", wrote, closed)
+			}
+			return err
+		}, mpitest.RanksPerHost(perHost))
+	}
+}
