@@ -127,10 +127,11 @@ func (w *Window) do(a *access, p Place) (engine.Handle, error) {
 	if !t.direct {
 		return w.send(a, o, t, p)
 	}
-	place, ok := datatype.Buffer{}, true
 	if w.Flavor != Dynamic {
-		place = at(t.base, o.offset, p.Count, p.Type)
-	} else if place, ok = w.locate(o.offset, p.Count, p.Type); !ok {
+		return engine.Done(), w.apply(a, kernel, t, at(t.base, o.offset, p.Count, p.Type))
+	}
+	place, ok := w.locate(o.offset, p.Count, p.Type)
+	if !ok {
 		return engine.Handle{}, errDetached(t.rank)
 	}
 	return engine.Done(), w.apply(a, kernel, t, place)
