@@ -10,7 +10,7 @@ import (
 // Barrier returns once every rank has called it.
 func (c *Comm) Barrier(ctx context.Context) error {
 	if c.session.tools != nil {
-		return c.observe("Barrier", false, -1, 0, func() error { return coll.Do(ctx, c.core, &coll.Call{Kind: plan.Barrier}) })
+		return c.observeCollective(ctx, "Barrier", &coll.Call{Kind: plan.Barrier}, 0)
 	}
 	return c.core.Fail("Barrier", coll.Do(ctx, c.core, &coll.Call{Kind: plan.Barrier}))
 }

@@ -95,7 +95,7 @@ func (c *Comm) run(ctx context.Context, op string, k *call) error {
 	}
 	err := k.fit(c)
 	if err == nil && c.session.tools != nil {
-		err = c.observe(op, false, -1, size, func() error { return coll.Do(ctx, c.core, &k.Call) })
+		err = c.observeCollective(ctx, op, &k.Call, size)
 	} else if err == nil {
 		err = coll.Do(ctx, c.core, &k.Call)
 	}
@@ -108,7 +108,7 @@ func (c *Comm) start(op string, k *call) Request {
 	size := k.bytes()
 	err := k.fit(c)
 	if err == nil && c.session.tools != nil {
-		err = c.observe(op, false, -1, size, func() (err error) { h, err = coll.Start(c.core, &k.Call); return err })
+		err = c.observe(op, size, func() (err error) { h, err = coll.Start(c.core, &k.Call); return err })
 	} else if err == nil {
 		h, err = coll.Start(c.core, &k.Call)
 	}

@@ -40,7 +40,7 @@ func Ssend[T any](ctx context.Context, c *Comm, buf []T, to, tag int) error {
 func Bsend[T any](c *Comm, buf []T, to, tag int) error {
 	b, err := bufferOf(buf)
 	if err == nil && c.session.tools != nil {
-		return c.observe("Bsend", true, to, b.Len(), func() error { return c.core.Bsend(&c.session.buffered, b, to, tag) })
+		return c.observeBsend(b, to, tag)
 	}
 	if err == nil {
 		err = c.core.Bsend(&c.session.buffered, b, to, tag)

@@ -121,6 +121,9 @@ func (v View[T]) Ssend(ctx context.Context, c *Comm, to, tag int) error {
 
 // Bsend is [Bsend] for a view.
 func (v View[T]) Bsend(c *Comm, to, tag int) error {
+	if c.session.tools != nil {
+		return c.observeBsend(v.data(), to, tag)
+	}
 	return c.core.Fail("Bsend", c.core.Bsend(&c.session.buffered, v.data(), to, tag))
 }
 
@@ -177,6 +180,9 @@ func (v View[T]) Sendrecv(ctx context.Context, c *Comm, from, recvTag int, src V
 
 // Bcast is [Bcast] for a view.
 func (v View[T]) Bcast(ctx context.Context, c *Comm, root int) error {
+	if c.session.tools != nil {
+		return c.observeCollective(ctx, "Bcast", &coll.Call{Kind: plan.Bcast, Root: root, Recv: v.data()}, v.data().Len())
+	}
 	return c.core.Fail("Bcast", coll.Do(ctx, c.core, &coll.Call{Kind: plan.Bcast, Root: root, Recv: v.data()}))
 }
 

@@ -146,8 +146,10 @@ func Choose(s setting.Tools, own map[string]Tool) (tools []Tool, err error) {
 			tools = append(tools, Profile(s.ProfileFile))
 		case name == "trace":
 			tools = append(tools, Trace(s.TraceFile))
+		case name == "check":
+			tools = append(tools, Check)
 		default:
-			return nil, fault.New(fault.Arg, "the tool %q is listed, but never registered; Tutti has profile and trace", name)
+			return nil, fault.New(fault.Arg, "the tool %q is listed, but never registered; Tutti has profile, trace and check", name)
 		}
 	}
 	return tools, nil

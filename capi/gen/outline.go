@@ -28,7 +28,15 @@ func outlineSource(t *table.Table) []byte {
 				count, datatype = at("count"), at("Type")
 			}
 			sends := peer > 0 && peer == at("dest") && !strings.HasSuffix(f.Name, "_init")
-			fmt.Fprintf(out, "{%d, %d, %d, %d, %t}, ", at("Comm"), peer, count, datatype, sends)
+			request, collective := 0, ""
+			if peer > 0 && count > 0 && !strings.HasSuffix(f.Name, "_init") {
+				request = 1 + f.Index("request")
+			}
+			if chapter.Name == "coll" {
+				collective = strings.ToLower(f.Name)
+			}
+			uniform := slices.Contains([]string{"bcast", "reduce", "allreduce", "scan", "exscan"}, collective)
+			fmt.Fprintf(out, "{%d, %d, %d, %d, %d, %d, %t, %t, %q}, ", at("Comm"), peer, count, datatype, at("root"), request, sends, uniform, collective)
 		}
 		out.WriteString("},\n")
 	}

@@ -6,6 +6,7 @@ import (
 
 	"github.com/tutti-mpi/tutti/capi/bridge"
 	"github.com/tutti-mpi/tutti/internal/core/observe"
+	"github.com/tutti-mpi/tutti/internal/datatype"
 	"github.com/tutti-mpi/tutti/internal/fault"
 	"github.com/tutti-mpi/tutti/internal/inspect"
 	"github.com/tutti-mpi/tutti/internal/setting"
@@ -37,8 +38,9 @@ func locateCall(pc uintptr) inspect.Site {
 
 // An outline gives the positions of a function's arguments, from 1; 0 means none.
 type outline struct {
-	comm, peer, count, datatype uint8
-	sends                       bool
+	comm, peer, count, datatype, root, request uint8 // the tag follows the peer, and the count the buffer
+	sends, uniform                             bool
+	collective                                 string
 }
 
 // observe passes the call through the Go tools.
@@ -47,9 +49,21 @@ func (c *call) observe(tools *tool.Chain) error {
 	for *(*byte)(address(c.Name + uintptr(length)).pointer()) != 0 {
 		length++
 	}
-	o := outlines[c.Chapter][c.Index]
+	o := &outlines[c.Chapter][c.Index]
 	f := observe.Frame{Name: unsafe.String((*byte)(address(c.Name).pointer()), length), Sends: o.sends, Peer: -1, Site: c.Caller}
-	f.Do = func() error { return chapters[c.Chapter][c.Index](c) }
+	f.Do = func() error {
+		err := chapters[c.Chapter][c.Index](c)
+		if err == nil && o.request > 0 {
+			f.Request = requests.find(c.address(int(o.request - 1)).get(abi.handleWidth)).core
+		}
+		return err
+	}
+	if c.form() == blocking {
+		f.Collective, f.Uniform, f.Root = o.collective, o.uniform, -1
+		if o.root > 0 {
+			f.Root = c.Args[o.root-1]
+		}
+	}
 	var on *Comm
 	if o.comm > 0 {
 		if on = comms.find(c.Args[o.comm-1]); on != nil {
@@ -57,11 +71,14 @@ func (c *call) observe(tools *tool.Chain) error {
 		}
 	}
 	if o.peer > 0 && c.Args[o.peer-1] >= 0 {
-		f.Peer = c.Args[o.peer-1]
+		f.Peer, f.Tag = c.Args[o.peer-1], c.Args[o.peer]
 	}
 	if o.count > 0 {
 		if t := types.find(c.Args[o.datatype-1]); t != nil && uint(c.Args[o.count-1]) < t.countLimit {
 			f.Bytes = c.Args[o.count-1] * t.Size()
+			if start, err := c.address(int(o.count-2)).buffer(false, ""); err == nil && o.peer > 0 || o.uniform {
+				f.Buffer = datatype.Buffer{Ptr: start, Count: c.Args[o.count-1], Type: t.Type}
+			}
 		}
 	}
 	err := tools.Run(&f)

@@ -53,6 +53,14 @@ func (h Handle) Engine() *Engine {
 	return h.r.engine
 }
 
+// Ended reports whether a request that has an engine has been collected or freed.
+func (h Handle) Ended() bool {
+	e := h.r.engine
+	e.lock()
+	defer e.unlock()
+	return h.stale()
+}
+
 // Persistent reports whether the request can be started again.
 func (h Handle) Persistent() bool { return h.persistent }
 

@@ -12,7 +12,7 @@ func tools() []Setting {
 	return []Setting{
 		{
 			"TUTTI_TOOLS", "",
-			"The [tools](tools.md) that see every call, outermost first, separated by colons: `profile`, `trace`, and in C also QMPI tools and files.",
+			"The [tools](tools.md) that see every call, outermost first, separated by colons: `profile`, `trace`, `check`, and in C also QMPI tools and files.",
 			func(v *Values, text string) error { v.ToolNames = ToolList(text); return nil },
 		},
 		{

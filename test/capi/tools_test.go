@@ -49,3 +49,15 @@ func TestChainsOfCTools(t *testing.T) {
 		}
 	})
 }
+
+func TestGoToolsSeeC(t *testing.T) {
+	program, file := compile(t, "mpicc", "tools/misuse.c"), filepath.Join(t.TempDir(), "<b>profile")
+	succeed(t, job(t, 2, "--profile", file, program))
+	succeed(t, command(t, installed("bin", "tutti"), "report", file))
+	wantAll(t, read(t, file+".html"), `"MPI_Send"`, "(main)", `"Rank":1,"Count":1,"Bytes":4`, `\u003cb\u003eprofile`)
+
+	out, _ := job(t, 2, "-genv", "TUTTI_TOOLS=check", program).CombinedOutput()
+	wantAll(t, string(out), "takes MPI_FLOAT", "never completed")
+	out, _ = job(t, 2, "-genv", "TUTTI_TOOLS=check", program, "roots").CombinedOutput()
+	wantAll(t, string(out), "calls bcast with root 0 of 4 bytes", "calls bcast with root 1")
+}

@@ -2,9 +2,12 @@
 package observe
 
 import (
+	"context"
 	"unsafe"
 
 	"github.com/tutti-mpi/tutti/internal/core/comm"
+	"github.com/tutti-mpi/tutti/internal/datatype"
+	"github.com/tutti-mpi/tutti/internal/engine"
 )
 
 // A Frame is one call, on the stack of its caller.
@@ -16,6 +19,15 @@ type Frame struct {
 	Bytes int
 	Site  uintptr // 0 in a Go program, whose stack tells
 	Do    func() error
+
+	Buffer  datatype.Buffer // of a point-to-point call or a Uniform collective
+	Tag     int             // negative for any
+	Request engine.Handle   // that a nonblocking send or receive has returned
+
+	Collective string // the kind of a blocking collective
+	Root       int    // negative if it has none
+	Uniform    bool   // its Buffer has the same size and type on every rank
+	Context    context.Context
 }
 
 // Hidden returns f without moving it, or what it points to, to the heap.
