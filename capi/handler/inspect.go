@@ -36,8 +36,12 @@ func (program) Caller() (c inspect.Caller) {
 }
 
 func (program) Describe(c inspect.Caller) (string, inspect.Site) {
-	var site inspect.Site
-	if path, inFile, ok := bridge.Module(c.PC); ok {
+	return address(c.Name).text(), locateCall(c.PC)
+}
+
+// locateCall describes the call that returns to pc.
+func locateCall(pc uintptr) (site inspect.Site) {
+	if path, inFile, ok := bridge.Module(pc); ok {
 		if site.Module, _ = filepath.Abs(path); path == "" { // if that fails, the site has only its address
 			site.Module, _ = os.Executable()
 		}
@@ -46,7 +50,7 @@ func (program) Describe(c inspect.Caller) (string, inspect.Site) {
 		}
 		site.Address = uint64(inFile - 1)
 	}
-	return address(c.Name).text(), site
+	return site
 }
 
 // Threads counts those that are not Go's, if the thread level lets them all call.

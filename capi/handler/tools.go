@@ -8,7 +8,6 @@ import (
 	"github.com/tutti-mpi/tutti/internal/core/observe"
 	"github.com/tutti-mpi/tutti/internal/datatype"
 	"github.com/tutti-mpi/tutti/internal/fault"
-	"github.com/tutti-mpi/tutti/internal/inspect"
 	"github.com/tutti-mpi/tutti/internal/setting"
 	"github.com/tutti-mpi/tutti/tool"
 )
@@ -29,11 +28,6 @@ func chooseTools() ([]tool.Tool, error) {
 		ToolNames:   setting.ToolList(address(library.GoTools).text()),
 		ProfileFile: bridge.Getenv("TUTTI_PROFILE"), TraceFile: bridge.Getenv("TUTTI_TRACE"),
 	}, Tools)
-}
-
-func locateCall(pc uintptr) inspect.Site {
-	_, site := program{}.Describe(inspect.Caller{PC: pc}) // with no name
-	return site
 }
 
 // An outline gives the positions of a function's arguments, from 1; 0 means none.
