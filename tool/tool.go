@@ -74,7 +74,7 @@ func (r *Rank) Rank() int { return r.core.World.Rank() }
 // Size returns the size of the world.
 func (r *Rank) Size() int { return r.core.World.Size() }
 
-// OnClose, called while the tool starts, has f run as the session closes.
+// OnClose has f run as the session closes. Call it while the tool starts.
 func (r *Rank) OnClose(f func() error) { r.closers = append(r.closers, f) }
 
 const frontEnd = "github.com/tutti-mpi/tutti/mpi."

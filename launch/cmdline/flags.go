@@ -48,7 +48,7 @@ func flags() []flag {
 		{"wdir wd", "DIR", "", "working folder; the first program's is the default for the rest", do(func(p *parser, v string) { p.Dir = v })},
 		{"path", "DIR:DIR", "", "where to look for the program before PATH", do(func(p *parser, v string) { p.Path = strings.Split(v, ":") })},
 		{"env", "NAME VALUE", "", "set a variable; also NAME=VALUE", func(p *parser, v string) error { return p.setEnv(&p.settings, v) }},
-		{"name", "NAME", "", "the name by which other ranks find these; by default the program's", func(p *parser, v string) error { return p.settings.add("TUTTI_NAME=" + v) }},
+		{"name", "NAME", "", "the name by which other ranks find these; by default the program's", func(p *parser, v string) error { return p.add("TUTTI_NAME=" + v) }},
 		{"envlist", "A,B", "", "pass on only these variables", do(func(p *parser, v string) { p.limit(v) })},
 		{"envnone", "", "", "pass on no variable", do(func(p *parser, _ string) { p.limit("") })},
 		{"envall", "", "", "pass on every variable", do(func(p *parser, _ string) { p.passAll() })},
