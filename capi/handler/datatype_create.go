@@ -122,7 +122,8 @@ func mpiTypeCreateF90Complex(precision, exponent int) (*Type, error) {
 
 func mpiTypeGetValueIndex(value, index *Type) (*Type, error) {
 	t := datatype.ValueIndex(value.Type, index.Type)
-	if t == nil || namedTypes[t] != nil {
+	// MPICH has no unnamed pairs, and mpi4py built for it can neither pickle nor convert one.
+	if t == nil || namedTypes[t] != nil || abi.mpich {
 		return namedTypes[t], nil
 	}
 	return unnamedCall{datatype.CombinerValueIndex, [2]int{value.word(), index.word()}}.intern(t, nil, value, index)

@@ -66,7 +66,11 @@ static void predefined(void)
 	LOCATES(double, MPI_DOUBLE_INT);
 	LOCATES(long double, MPI_LONG_DOUBLE_INT);
 	MPI_Type_get_value_index(MPI_INT8_T, MPI_INT, &unnamed);
+#ifdef MPI_ABI_VERSION
 	LOCATES(signed char, unnamed);
+#else
+	CHECK(unnamed == MPI_DATATYPE_NULL);
+#endif
 }
 
 /* Joining spans of ranks shows the order of the operands. The datatype leaves out two of the fields. */
