@@ -171,3 +171,14 @@ func ExampleWindow() {
 	}
 	// Output: the last ticket is 3
 }
+
+// Queue locks signal a rank and then wait for its answer, with no flush in between.
+func TestAccessesGoWithoutAFlush(t *testing.T) {
+	onEveryWindow(t, 3, 1, func(ctx context.Context, c *mpi.Comm, w *mpi.Window[int]) error {
+		err := errors.Join(w.LockAll(ctx), w.Accumulate([]int{1}, (c.Rank()+1)%3, 0, mpi.Sum))
+		for seen := 0; seen == 0 && err == nil; {
+			seen, err = w.FetchAndOp(0, c.Rank(), 0, mpi.Sum)
+		}
+		return errors.Join(err, w.UnlockAll())
+	})
+}

@@ -213,9 +213,7 @@ func (w *Window) send(a *access, o order, t *target, p Place) (h engine.Handle, 
 	if h = engine.Done(); replies {
 		h = e.Irecv(&w.payloads, a.result, t.rank, replyTag)
 	}
-	if w.post(t, message); replies || size > inlineUpTo {
-		w.dispatch(t)
-	}
+	w.post(t, message)
 	if size > inlineUpTo {
 		if operand := e.Isend(&w.payloads, a.from, t.rank, operandTag, engine.Standard); replies {
 			drop(&operand)
@@ -234,25 +232,16 @@ func (w *Window) send(a *access, o order, t *target, p Place) (h engine.Handle, 
 	return engine.Done(), nil
 }
 
-// post sends the order that is held for a target, and holds this one, which lies in
-// w.scratch, in its place: a flush can then travel with it. The caller holds w.mu.
+// post sends an order, and takes over its memory. The caller holds w.mu.
 func (w *Window) post(t *target, message []byte) {
-	w.dispatch(t)
-	w.scratch, t.held = t.held, message
 	drop(&t.reply)
 	if !t.unsettled {
 		t.unsettled = true
 		w.touched = append(w.touched, t)
 	}
-}
-
-func (w *Window) dispatch(t *target) {
-	if len(t.held) == 0 {
-		return
-	}
-	h := w.comm.Engine.Isend(&w.orders, datatype.Bytes(t.held), t.rank, 0, engine.Standard)
-	if t.held = t.held[:0]; h != engine.Done() {
-		t.held = nil
+	h := w.comm.Engine.Isend(&w.orders, datatype.Bytes(message), t.rank, 0, engine.Standard)
+	if w.scratch = message; h != engine.Done() {
+		w.scratch = nil
 		if t.delayed++; t.delayed%mostDelayed == 0 {
 			_, _ = h.Wait(context.Background()) // a failure shows when the target is settled
 		}

@@ -85,12 +85,7 @@ func (w *Window) ask(t *target, v verb, mode uint32) engine.Handle {
 		o.offset = exclusive
 	}
 	h := w.comm.Engine.Irecv(&w.payloads, datatype.Bytes(t.verdict[:]), t.rank, replyTag)
-	if v == flush && len(t.held) > 0 {
-		t.held[0] |= thenFlush
-	} else {
-		w.post(t, o.appendTo(w.scratch[:0], 0, nil))
-	}
-	w.dispatch(t)
+	w.post(t, o.appendTo(w.scratch[:0], 0, nil))
 	return h
 }
 

@@ -23,9 +23,6 @@ const (
 	unlock          // likewise; replies as flush does
 )
 
-// thenFlush, in the first byte of a small put or accumulate, asks for a flush after it.
-const thenFlush = 1 << 7
-
 // The tags of a window's payload channel.
 const (
 	operandTag = iota // too large for its order
@@ -111,11 +108,11 @@ func (d *decoder) int() int {
 
 // parseOrder returns an order, where its data lies from its offset, and its inline payload.
 func parseOrder(message []byte) (o order, count int, t *datatype.Type, payload []byte, ok bool) {
-	if len(message) < 3 || verb(message[0]&^thenFlush) > unlock || int(message[1]) >= len(operations) {
+	if len(message) < 3 || verb(message[0]) > unlock || int(message[1]) >= len(operations) {
 		return o, 0, nil, nil, false
 	}
 	d := decoder{rest: message[3:]}
-	o = order{verb(message[0] &^ thenFlush), message[1], datatype.Kind(message[2]), d.int(), d.int()}
+	o = order{verb(message[0]), message[1], datatype.Kind(message[2]), d.int(), d.int()}
 	if count = d.int(); count == 0 {
 		count, t = o.size, datatype.Byte
 	} else {

@@ -56,9 +56,7 @@ func (s *server) answer(origin int, message []byte) {
 	switch {
 	case t == nil: // it made no sense
 	case o.payload() <= inlineUpTo:
-		if s.access(origin, o, place, payload); message[0]&thenFlush != 0 && (o.verb == put || o.verb == accumulate) {
-			s.synchronize(origin, order{verb: flush})
-		}
+		s.access(origin, o, place, payload)
 	case o.verb == put && ok:
 		s.Receive(place, origin, operandTag, nil)
 	default:

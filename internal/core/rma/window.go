@@ -85,7 +85,6 @@ type target struct {
 	memory []byte        // the same, as bytes
 	access atomic.Uint32 // see the epoch constants
 
-	held      []byte        // a small put or accumulate that has not been sent yet
 	verdict   [1]byte       // the reply to the last order of synchronization
 	delayed   uint          // counts the orders that could not go at once
 	unsettled bool          // in touched
