@@ -36,6 +36,7 @@ func caller(t *testing.T, name string, args ...int) func() {
 // memory stands for the program's, and so must not move.
 var memory struct {
 	in, out  float64
+	noText   byte
 	requests [2]int
 	statuses [2][8]int32
 }
@@ -43,7 +44,7 @@ var memory struct {
 func at[T any](p *T) int { return int(uintptr(unsafe.Pointer(p))) }
 
 func TestHotCallsDoNotAllocate(t *testing.T) {
-	if Attach(&bridge.Library{}) {
+	if Attach(&bridge.Library{GoTools: uintptr(at(&memory.noText))}) {
 		caller(t, "Init", 0, 0)()
 	}
 	in, out, statuses := at(&memory.in), at(&memory.out), at(&memory.statuses)

@@ -42,7 +42,7 @@ static void bad_arguments(void)
 
 	CHECK(MPI_T_cvar_get_num(in) == MPI_T_ERR_NOT_INITIALIZED && MPI_T_init_thread(MPI_THREAD_SINGLE, in) == MPI_SUCCESS);
 	CHECK(MPI_T_cvar_get_index("none", in) == MPI_T_ERR_INVALID_NAME && MPI_T_finalize() == MPI_SUCCESS);
-	CHECK(MPI_File_open(WORLD, "none", MPI_MODE_RDONLY, MPI_INFO_NULL, &file) == MPI_ERR_UNSUPPORTED_OPERATION);
+	FAILS(MPI_File_open(WORLD, "none", MPI_MODE_RDONLY, MPI_INFO_NULL, &file), MPI_ERR_NO_SUCH_FILE, "none");
 }
 
 static MPI_Comm heard_on;
