@@ -98,9 +98,15 @@ func (e *Engine) hopeless(r *request) error {
 		}
 		return e.lost(r.channel, r.peer)
 	}
-	for _, p := range e.dead[r.channel.whole().acked:] {
-		if r.channel.Peers.Rank(int(p.id)) >= 0 {
-			return e.lost(r.channel, p)
+	return e.deathIn(r.channel, e.dead[r.channel.whole().acked:])
+}
+
+// deathIn returns the error for the first of the dead that is in the channel, or else that
+// of a closed engine.
+func (e *Engine) deathIn(ch *Channel, dead []*peer) error {
+	for _, p := range dead {
+		if ch.Peers.Rank(int(p.id)) >= 0 {
+			return e.lost(ch, p)
 		}
 	}
 	return e.closed

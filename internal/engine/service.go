@@ -62,15 +62,6 @@ func (s *Service) Lost(rank int) bool {
 	return s.e.peer(s.channel.Peers.Peer(rank)).gone
 }
 
-func (e *Engine) deathIn(ch *Channel) error {
-	for _, p := range e.dead {
-		if ch.Peers.Rank(int(p.id)) >= 0 {
-			return e.lost(ch, p)
-		}
-	}
-	return e.closed
-}
-
 // divert gives a new message to the service of its channel, if there is one.
 func (e *Engine) divert(m *Message, k key) bool {
 	for _, s := range e.services {
@@ -144,7 +135,7 @@ func (s *Service) step() bool {
 func (e *Engine) Retry(ctx context.Context, ch *Channel, try int) error {
 	e.lock()
 	e.pollOnce()
-	err := e.deathIn(ch)
+	err := e.deathIn(ch, e.dead)
 	e.leave()
 	if err == nil && ctx.Err() != nil {
 		err = canceled(ctx)

@@ -5,6 +5,7 @@
 package derive
 
 import (
+	"cmp"
 	"context"
 	"hash/fnv"
 	"math/rand/v2"
@@ -55,7 +56,7 @@ func subset(c *comm.Comm, name string, g *group.Group) *comm.Comm {
 // CreateGroup is Create, called by the members of g alone. Calls that may overlap in time
 // need different tags.
 func CreateGroup(ctx context.Context, c *comm.Comm, g *group.Group, tag int) (*comm.Comm, error) {
-	if err := firstError(checkIntra(c), checkSubgroup(c, g), checkTag(tag)); err != nil {
+	if err := cmp.Or(checkIntra(c), checkSubgroup(c, g), checkTag(tag)); err != nil {
 		return nil, err
 	}
 	return convene(ctx, c.Process, c, g, c.ID().With(subgroupCalls).With(uint64(tag)))
@@ -125,15 +126,6 @@ func bcast(ctx context.Context, c *comm.Comm, words []int, root int) error {
 func bytesOf[T any](s []T) datatype.Buffer {
 	data := unsafe.SliceData(s)
 	return datatype.Buffer{Ptr: unsafe.Pointer(data), Count: len(s) * int(unsafe.Sizeof(*data)), Type: datatype.Byte}
-}
-
-func firstError(errs ...error) error {
-	for _, err := range errs {
-		if err != nil {
-			return err
-		}
-	}
-	return nil
 }
 
 func checkIntra(c *comm.Comm) error {

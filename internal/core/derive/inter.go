@@ -1,6 +1,7 @@
 package derive
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/tutti-mpi/tutti/internal/core/comm"
@@ -53,7 +54,7 @@ func Intercomm(ctx context.Context, local *comm.Comm, leader int, bridge *comm.C
 		if bridge == nil || bridge.Process != local.Process {
 			return 0, 0, fault.New(fault.Comm, "the leader needs a communicator of the same session that reaches the remote leader")
 		}
-		if err := firstError(bridge.Check(), checkRank("remote leader", remoteLeader, bridge.Peers()), checkTag(tag)); err != nil {
+		if err := cmp.Or(bridge.Check(), checkRank("remote leader", remoteLeader, bridge.Peers()), checkTag(tag)); err != nil {
 			return 0, 0, err
 		}
 		peers := bridge.Remote

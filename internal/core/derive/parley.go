@@ -1,6 +1,7 @@
 package derive
 
 import (
+	"cmp"
 	"context"
 	"encoding/binary"
 	"errors"
@@ -31,7 +32,7 @@ type Line struct {
 // The leaders swap their groups. If those are not all of one world, they go on to swap the
 // cards of their members, and then word that each member has learnt them.
 func Across(ctx context.Context, local *comm.Comm, leader int, open func() (Line, error)) (*comm.Comm, error) {
-	if err := firstError(checkIntra(local), checkRank("leader", leader, local.Size())); err != nil {
+	if err := cmp.Or(checkIntra(local), checkRank("leader", leader, local.Size())); err != nil {
 		return nil, err
 	}
 	p := &parley{local: local, leader: leader}
@@ -155,10 +156,10 @@ func (p *parley) round(ctx context.Context, out []byte, echo int) (message []byt
 		message = append(message, make([]byte, outcome[1]-len(message))...)
 		shared = coll.Do(ctx, p.local, &coll.Call{Kind: plan.Bcast, Recv: bytesOf(message), Root: p.leader})
 	}
-	if p.failure = firstError(p.failure, err, shared); p.leads() && err == nil {
+	if p.failure = cmp.Or(p.failure, err, shared); p.leads() && err == nil {
 		return message, nil
 	}
-	if err = firstError(err, shared); err != nil {
+	if err = cmp.Or(err, shared); err != nil {
 		return nil, p.failure
 	}
 	return message, nil
@@ -171,7 +172,7 @@ func (p *parley) swap(ctx context.Context, out []byte) ([]byte, error) {
 	answer, err := p.Swap(ctx, wire.AppendBytes(wire.AppendNumber(nil, int(fault.ClassOf(p.failure))), out))
 	d := wire.Decode(answer)
 	class, in := fault.Class(d.Number()), d.Bytes()
-	if err = firstError(p.failure, err, d.Finish()); err == nil && class != fault.Success {
+	if err = cmp.Or(p.failure, err, d.Finish()); err == nil && class != fault.Success {
 		err = fault.New(class, "the remote group has given up")
 	}
 	return in, err
@@ -192,7 +193,7 @@ func (p *parley) introduce(ctx context.Context, wide bool) (members []int, err e
 			err = wire.ErrMalformed
 		}
 	}
-	p.failure = firstError(p.failure, err, coll.Do(ctx, p.local, &coll.Call{Kind: plan.Barrier}))
+	p.failure = cmp.Or(p.failure, err, coll.Do(ctx, p.local, &coll.Call{Kind: plan.Barrier}))
 	_, _ = p.round(ctx, nil, 0) // it leaves its error in p.failure
 	return members, p.failure
 }
@@ -215,7 +216,7 @@ func (p *parley) collect(ctx context.Context, wide bool) (cards []byte) {
 		slots = make([]slot, p.local.Size())
 		call.Recv = bytesOf(slots[:1])
 	}
-	p.failure = firstError(p.failure, err, coll.Do(ctx, p.local, &call))
+	p.failure = cmp.Or(p.failure, err, coll.Do(ctx, p.local, &call))
 	for rank := range slots {
 		s := &slots[rank]
 		if cards = append(cards, s.card[:s.size]...); s.size == 0 && p.failure == nil {
@@ -253,6 +254,6 @@ func lineTo(local, bridge *comm.Comm, place comm.ID, peer int) (Line, error) {
 		receiving := pair.Imrecv(match, bytesOf(in))
 		_, err = receiving.Wait(ctx)
 		_, sent := sending.Wait(ctx)
-		return in, firstError(err, sent)
+		return in, cmp.Or(err, sent)
 	}}, nil
 }

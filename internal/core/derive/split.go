@@ -73,7 +73,7 @@ func Split(ctx context.Context, c *comm.Comm, color, key int) (*comm.Comm, error
 	id := c.NextID().With(uint64(color))
 	ours, theirs, err := p.take(ctx, c, choice{color, key})
 	if err == nil {
-		err = firstError(checkColors("rank", ours), checkColors("remote rank", theirs))
+		err = cmp.Or(checkColors("rank", ours), checkColors("remote rank", theirs))
 	}
 	if err != nil || color == comm.Undefined {
 		return nil, err

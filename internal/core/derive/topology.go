@@ -61,7 +61,7 @@ func TopologyOf[T topo.Topology](c *comm.Comm) (T, error) {
 // CartSub returns the grid through this rank that spans the dimensions to keep.
 func CartSub(c *comm.Comm, keep []bool) (*comm.Comm, error) {
 	grid, err := TopologyOf[*topo.Cart](c)
-	if err = firstError(err, c.Check()); err != nil {
+	if err = cmp.Or(err, c.Check()); err != nil {
 		return nil, err
 	}
 	sub, ranks, err := grid.Sub(c.Rank(), keep)
@@ -118,7 +118,7 @@ func DistGraph(ctx context.Context, c *comm.Comm, edges []Edge, weighted bool) (
 		ends = append(ends, end{e.From, e.To, e.Weight, true}, end{e.To, e.From, e.Weight, false})
 	}
 	mine, err := deliver(ctx, c, ends, problem == nil)
-	if err = firstError(problem, err); err != nil {
+	if err = cmp.Or(problem, err); err != nil {
 		return nil, err
 	}
 	var in, out topo.Arcs
